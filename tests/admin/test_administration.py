@@ -103,7 +103,7 @@ def test_a_stores_settings_are_changed_and_audited(bench, owner):
 
 def test_an_old_tab_saves_only_the_settings_that_were_changed_in_it(bench, owner):
     address = url(bench, "settings")
-    old_tab = inputs_of(owner.get(address))
+    old_tab = inputs_of(owner.get(address), "excludes")
     ok(bench.post("/settings", protected_paths=["rules/"], merge_policy="review", skip_repositories=False))
     assert owner.post(address, old_tab | {"excludes": "drafts/"}).status_code == 302
     saved = ok(bench.get("/settings"))
@@ -113,10 +113,10 @@ def test_an_old_tab_saves_only_the_settings_that_were_changed_in_it(bench, owner
 
 def test_an_old_tab_replaces_a_newer_setting_only_after_showing_it(bench, owner):
     address = url(bench, "settings")
-    old_tab = inputs_of(owner.get(address))
+    old_tab = inputs_of(owner.get(address), "excludes")
     ok(bench.post("/settings", protected_paths=["rules/"]))
     conflict = owner.post(address, old_tab | {"protected_paths": "policies/"})
     assert "rules/" in error_beside(conflict, "protected_paths")
     assert ok(bench.get("/settings"))["protected_paths"] == ["rules/"]
-    owner.post(address, inputs_of(conflict))
+    owner.post(address, inputs_of(conflict, "excludes"))
     assert ok(bench.get("/settings"))["protected_paths"] == ["policies/"]

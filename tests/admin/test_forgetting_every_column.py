@@ -27,7 +27,7 @@ NOT_REDACTED = {
         search_passage.digest search_postingblock.events search_embeddingmodel.name tasks_rollout.checked_heads
         webhooks_webhook.secret webhooks_webhook.topics jobs_jobstatus.name jobs_jobstatus.last_error
         access_loginrequest.address webhooks_webhook.console_url webhooks_webhook.findings_cursors
-        forgetting_forgottentext.spans mcp_mcpsession.readings
+        forgetting_forgottentext.spans mcp_mcpsession.readings experiments_experiment.figures
     """,
 }
 

@@ -48,7 +48,7 @@ def test_nothing_is_sent_until_an_owner_allows_it_and_each_change_is_audited(ben
     assert (judged(bench), chat.requests) == ([], [])
     page = owner.get(url(bench, "settings"))
     assert "up to 500 pairs" in shown(page)
-    owner.post(url(bench, "settings"), inputs_of(page) | {"judge_pairs_with_model": "on"})
+    owner.post(url(bench, "settings"), inputs_of(page, "excludes") | {"judge_pairs_with_model": "on"})
     assert ok(bench.get("/settings"))["judge_pairs_with_model"]
     judged(bench)
     assert len(chat.requests) == 1

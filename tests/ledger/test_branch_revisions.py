@@ -58,6 +58,7 @@ def test_only_code_about_the_stored_rows_names_a_range_in_an_expression():
         if expression.search(path.read_text())
     }
     assert modules <= {
+        "memory/forgetting/version_records.py",
         "memory/ledger/migrations/0001_initial.py",
         "memory/ledger/models/revisions.py",
         "memory/ledger/retention.py",

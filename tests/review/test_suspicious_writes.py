@@ -98,7 +98,7 @@ def test_the_editor_leads_to_the_proposal_which_says_why(bench, agent, owner):
 
 def test_only_an_owner_changes_the_setting_and_each_change_is_audited(bench, agent, owner):
     assert agent.post("/settings", review_suspicious_writes=False).status_code == 403
-    form = inputs_of(owner.get(url(bench, "settings")))
+    form = inputs_of(owner.get(url(bench, "settings")), "excludes")
     del form["review_suspicious_writes"]
     owner.post(url(bench, "settings"), form)
     call_command("store", "set", bench.store.name, "--review-suspicious-writes")
