@@ -11,6 +11,7 @@ from memory.forgetting.sessions import revealing_evidence
 from memory.forgetting.whole_memories import Quotes, erase_messages
 from memory.ledger.models import Alert, Erasure, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
+from memory.ledger.refs import revisions_of
 from memory.merging.models import Decider, ProposedChange, State
 from memory.tasks.evidence import erase_evidence
 from memory.tasks.models import StepKind, TaskStep, TaskWrite
@@ -95,12 +96,18 @@ class VersionRecords:
         store, revisions = self._store, self._revisions
         quotes = Quotes(set(), [b"\n".join(self._lost_lines)], store.encodings, [b"\n".join(self._kept_lines)])
         # The change that replaced the version may say what it removed.
-        around = self._history.filter(Q(id__in=revisions) | Q(data_version__in=revisions.values("valid_until")))
+        around = self._history.filter(Q(id__in=revisions) | Q(data_version__in=self._replacing_versions()))
         erase_messages(store, around, self._writes, self._changes, quotes)
         about = Q(memory=self._memory) | Q(other_memory=self._memory) | Q(revisions__in=around)
         for key, reason in Alert.items.filter(about, store=store).exclude(reason="").values_list("id", "reason"):
             if quotes.may_be_in(reason):
                 Alert.items.filter(id=key).update(reason=FORGOTTEN)
+
+    def _replacing_versions(self) -> set[int]:
+        """Return the versions of the batches that replaced the revisions, also on the branches that inherited them."""
+        refs = map(self._store.ref, self._store.branches.all())
+        chains = (revisions_of(ref).filter(id__in=self._revisions) for ref in refs)
+        return {version for chain in chains for version in chain.values_list("valid_until", flat=True)}
 
     def _evidence(self) -> QuerySet[TaskStep]:
         lost, read = b"\n".join(self._lost_lines), Q(revision__in=self._revisions)

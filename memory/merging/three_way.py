@@ -164,8 +164,6 @@ def _merge_one(proposed: MergeInput, heads: Heads, writable: Visibility, named: 
     asks_nothing = text == base and not (proposed.renames or proposed.base_lost)
     if asks_nothing or (text == current and result.path == head_path and not displaced):
         return replace(result, text=current, is_noop=True)
-    if proposed.base_lost:
-        return replace(result, diverged=True, conflict=MergeConflict.BASE_LOST)
     occupant = heads.at_path.get(proposed.to) if proposed.renames else None
     if occupant and occupant != head and not occupant.deleted:
         deletes = [] if displaced else result.stage(None)
@@ -175,6 +173,8 @@ def _merge_one(proposed: MergeInput, heads: Heads, writable: Visibility, named: 
     if displaced and proposed.renames:
         # The memory at the old path is not the writer's, so it must not be moved.
         result = MergeResult(proposed, occupant, heads.text(occupant), proposed.to)
+    if proposed.base_lost:
+        return replace(result, diverged=True, conflict=MergeConflict.BASE_LOST)
     if displaced or (proposed.renames and head_path not in (proposed.path, proposed.to)):
         return replace(result, diverged=True, conflict=MergeConflict.MOVED)
     if current == base:

@@ -1,6 +1,7 @@
 """Redacting one version of a memory."""
 
 from memory.access.models import AuditEntry
+from memory.merging.models import ProposedChange
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.findings import check_all, random_token
 from tests.support.pages import link_to, plan_of, shown, url
@@ -177,3 +178,23 @@ def test_a_waiting_rename_or_delete_of_the_version_keeps_its_meaning(bench):
     ok(bench.approve(moving))
     ok(bench.merge(moving))
     assert bench.texts() == {"b.md": AFTER}
+
+
+def test_a_waiting_edit_of_the_version_says_that_its_base_was_erased(bench):
+    leaked = bench.put("a.md", LEAK)
+    bench.put("a.md", AFTER)
+    waiting = bench.held(put("a.md", "Ada drinks tea.\nNever.\n"), src_version=leaked)
+    ok(redact(bench, leaked))
+    assert "started from was erased" in bench.proposal(waiting["id"])["changes"][0]["conflict"]
+    # A synced folder can edit and rename a file in one change.
+    ProposedChange.objects.filter(proposal=waiting["id"]).update(to="b.md")
+    bench.put("b.md", "Another.\n")
+    assert "taken the new path" in bench.proposal(waiting["id"])["changes"][0]["conflict"]
+
+
+def test_the_message_of_a_change_that_replaced_the_version_on_a_branch_is_erased(bench):
+    leaked = bench.put("a.md", LEAK)
+    bench.branch("try").commit(put("a.md", BEFORE), message=f"Remove {SECRET}")
+    bench.put("a.md", AFTER)
+    ok(redact(bench, leaked))
+    assert left(bench) == set()

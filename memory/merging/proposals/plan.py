@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from memory.access.roles import Caller
+from memory.ledger.models import Erasure, Revision
 from memory.ledger.read.overlay import Overlay, UncommittedText
 from memory.ledger.read.views import head_of, open_view
 from memory.ledger.worktree.lock import lock_branch
@@ -78,7 +79,15 @@ def current_changes(proposal: Proposal) -> tuple[list[ProposedChange], list[Merg
         inputs, version, _ = diff_branch(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
         return [as_change(proposal, each, decision=Decision.UNDECIDED) for each in inputs], inputs, version
     changes = changes_of(proposal)
-    return changes, list(map(merge_input_of, changes)), 0
+    return changes, _with_lost_bases(list(map(merge_input_of, changes))), 0
+
+
+def _with_lost_bases(inputs: list[MergeInput]) -> list[MergeInput]:
+    """Set `base_lost` in the edits whose base was forgotten. They are stored without a base, as a new memory is."""
+    baseless = {each.path: each.memory_id for each in inputs if each.base is None and each.text is not None}
+    forgotten = Revision.objects.filter(memory__in=list(filter(None, baseless.values())), erasure=Erasure.FORGOTTEN)
+    memories = set(forgotten.values_list("memory", flat=True))
+    return [replace(each, base_lost=baseless.get(each.path) in memories) for each in inputs]
 
 
 def _merge(proposal: Proposal, by: Caller, inputs: list[MergeInput], heads: Heads) -> list[MergeResult]:
