@@ -10,6 +10,7 @@ from memory.access.roles import PASTVIEW
 from memory.db.retention import erase_derived_data
 from memory.experiments.expiry import delete_oldest_expired
 from memory.jobs.registry import job
+from memory.ledger.models import Store
 from memory.operations.base import execute
 from memory.operations.prune import prune_evidence
 from memory.retention.models import RetentionPolicy
@@ -44,7 +45,9 @@ def apply_next_policy() -> bool:
             _apply(policy)
         except Exception:
             row.update(failing=True)
-            raise
+            # Removing the store during the run can make any step fail, and leaves nothing to erase.
+            if Store.objects.filter(id=policy.store_id).exists():
+                raise
         row.update(next_run_at=now + _BETWEEN_RUNS, last_run_at=timezone.now(), failing=False)
     return True
 
@@ -62,6 +65,7 @@ def _apply(policy: RetentionPolicy) -> None:
     store, rules = policy.store, policy.tasks
 
     def stop_if_replaced(done: int = 0, total: int = 0) -> None:
+        """Raise if the policy was replaced. It takes a progress callback's arguments, so that pruning can call it."""
         if not _unless_replaced(policy).exists():
             raise _PolicyReplaced
 

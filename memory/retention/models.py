@@ -5,6 +5,10 @@ from memory.operations.prune import Retention, Thinning
 from memory.tasks.expiry import TaskRetention
 
 
+def rules_keep_everything(history: Retention, tasks: TaskRetention) -> bool:
+    return history == Retention() and tasks == TaskRetention()
+
+
 class RetentionPolicy(models.Model):
     """A store's saved rules, and when they are applied. A store without a row keeps everything."""
 
@@ -30,4 +34,4 @@ class RetentionPolicy(models.Model):
 
     @property
     def keeps_everything(self) -> bool:
-        return self.history == Retention() and self.tasks == TaskRetention()
+        return rules_keep_everything(self.history, self.tasks)

@@ -17,7 +17,7 @@ from memory.ledger.models import Store
 from memory.ledger.read.views import head_of
 from memory.operations.base import Execution, Operation, Plan
 from memory.operations.prune import Prune, PrunePlan, Retention
-from memory.retention.models import RetentionPolicy
+from memory.retention.models import RetentionPolicy, rules_keep_everything
 from memory.tasks.evidence import evidence_in, expired_evidence
 from memory.tasks.expiry import TaskRetention, expired_tasks, old_tasks
 
@@ -85,7 +85,7 @@ class SetRetentionPolicy(Operation[PolicyPlan]):
 
     @property
     def keeps_everything(self) -> bool:
-        return self.history == Retention() and self.tasks == TaskRetention()
+        return rules_keep_everything(self.history, self.tasks)
 
     def plan(self, by: Caller) -> PolicyPlan:
         store, rules = self.store, self.tasks

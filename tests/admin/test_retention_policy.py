@@ -9,8 +9,10 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import PASTVIEW
 from memory.core.errors import Unavailable
+from memory.operations.base import execute
 from memory.retention import jobs
 from memory.retention.models import RetentionPolicy
+from memory.stores.removal import RemoveStore
 from memory.tasks.models import Task, TaskStep
 from tests.support.api import ok, put, refusal
 from tests.support.pages import error_beside, field_of, plan_of, shown, url
@@ -193,6 +195,15 @@ def test_clearing_the_policy_stops_a_run(bench, monkeypatch):
     monkeypatch.setattr(jobs, "pruning", lambda *rules: save(bench) and pruning(*rules))
     run_job()
     assert (bench.read("a.md", first), ok(bench.get("/retention"))["next_run_at"]) == ("1", None)
+
+
+def test_removing_the_store_ends_its_run_without_an_error(bench, monkeypatch):
+    for text in "12":
+        bench.put("a.md", text)
+    save(bench, history={"keep": 1})
+    pruning, removal = jobs.pruning, RemoveStore(bench.store, keep_files=True)
+    monkeypatch.setattr(jobs, "pruning", lambda *rules: execute(removal, by=PASTVIEW, reason="r") and pruning(*rules))
+    assert (jobs.apply_next_policy(), RetentionPolicy.objects.exists()) == (True, False)
 
 
 def test_a_failing_store_is_reported_and_does_not_hold_up_the_others(bench, make_bench, owner, monkeypatch):
