@@ -1,7 +1,7 @@
 """Turns the lines that a caller names into references to the ledger, and reads their texts back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from memory.tasks.writers import Writer, blame_with_writers, writers_of
 from memory.text.diff.edits import find_edits, split_lines
 from memory.text.encoding import decode
 
+BYTE_ORDER_MARK = "\ufeff"
+
 
 class Cause(NamedTuple):
     path: str
@@ -25,6 +27,8 @@ class Cause(NamedTuple):
 
 
 class ReadLine(NamedTuple):
+    """A `Line`, together with the text that was read from the ledger for it."""
+
     line: Line
     context: list[str] | None
     """All lines of the text that has it, or None if that text was erased."""
@@ -37,7 +41,7 @@ class ReadLine(NamedTuple):
 
 def _without_mark(line: str) -> str:
     """Return a line without the byte order mark that a first line can have."""
-    return line.removeprefix("\ufeff")
+    return line.removeprefix(BYTE_ORDER_MARK)
 
 
 def lines_of(text: bytes, encodings: Sequence[str]) -> list[str]:
@@ -91,19 +95,21 @@ def find_causes(good: View, bad: View, causes: Sequence[Cause]) -> list[Line]:
 
 
 def _find_in_memory(good: View, bad: View, path: str, change: Change, texts: list[str]) -> Iterable[Line]:
+    """Yield an unsaved `Line` for each of the texts, which were all added to one memory, or all removed from it."""
     having, lacking = (bad, good) if change == Change.ADDED else (good, bad)
     revision, encodings = _at_path(having, lacking, path), good.store.encodings
     lines = lines_of(live_text(revision), encodings)
     counterpart = latest_in(lacking, [revision.memory_id]).get(revision.memory_id)
     others = lines_of(live_text(counterpart), encodings)
-    changed = {index for edit in find_edits(others, lines) for index in range(edit.new_start, edit.new_end)}
+    changed = _changed_indexes(others, lines)
     # Of equal lines, those that the diff marks as changed are taken first.
     numbers = defaultdict[str, list[int]](list)
     for index in sorted(range(len(lines)), key=changed.__contains__):
         numbers[lines[index]].append(index + 1)
     copies, other_copies = Counter(lines), Counter(others)
-    has_moved = counterpart is not None and counterpart.path != revision.path
-    changed_in = _last_changes(bad, revision, texts, change, since=good.version)
+    was_renamed = counterpart is not None and counterpart.path != revision.path
+    moved = {text for text in texts if copies[text] <= other_copies[text] and (was_renamed or text in copies)}
+    changed_in = _last_changes(bad, revision, texts, change, since=good.version, moved=moved)
     for text in texts:
         # The cause can be an empty file, which has no line.
         if not numbers[text] and (text or lines):
@@ -113,7 +119,7 @@ def _find_in_memory(good: View, bad: View, path: str, change: Change, texts: lis
             revision=revision,
             number=numbers[text].pop() if lines else None,
             good_copies=(other_copies if change == Change.ADDED else copies)[text],
-            only_moved=has_moved and copies[text] <= other_copies[text],
+            only_moved=text in moved,
             changed_in=changed_in.get(text),
         )
 
@@ -129,23 +135,38 @@ def _at_path(view: View, other: View, path: str) -> Revision:
         raise
 
 
-def _last_changes(view: View, revision: Revision, texts: list[str], change: Change, since: int) -> dict[str, Revision]:
+def _changed_indexes(old: Sequence[str], new: Sequence[str]) -> set[int]:
+    """Return the indexes of the lines in `new` that a diff marks as added."""
+    return {index for edit in find_edits(old, new) for index in range(edit.new_start, edit.new_end)}
+
+
+def _last_changes(
+    view: View, revision: Revision, texts: list[str], change: Change, since: int, moved: Collection[str] = ()
+) -> dict[str, Revision]:
     """Return, for each text, the memory's last revision after `since` that added or removed such a line.
 
-    A line that was there all along gets the memory's last move. One is left out if an erased text hides the answer.
+    A line that was there all along gets the memory's last rename or, if it is in `moved` and that came later, the
+    revision that changed its place. A text is left out if an erased revision hides the answer.
     """
     history = view.revisions().filter(memory=revision.memory_id, valid_until__gt=since).order_by("-data_version")
-    sign, waiting, found = 1 if change == Change.ADDED else -1, set(texts), dict[str, Revision]()
-    newer, newer_counts, move = None, Counter[str](), None
+    sign, waiting = 1 if change == Change.ADDED else -1, set(texts)
+    found, last_moves = dict[str, Revision](), dict[str, Revision]()
+    newer, newer_lines, newer_counts = None, list[str](), Counter[str]()
     for older, text in iter_texts(history.iterator()):
         if not waiting or text is None or (newer and older.valid_until != newer.data_version):
             return found
-        counts = Counter([] if older.deleted else lines_of(text, view.store.encodings))
+        lines = [] if older.deleted else lines_of(text, view.store.encodings)
+        counts = Counter(lines)
         if newer:
             found |= {line: newer for line in waiting if sign * (newer_counts[line] - counts[line]) > 0}
             waiting -= found.keys()
-            move = move or (newer if newer.path != older.path else None)
-        newer, newer_counts = older, counts
-    is_creation = newer and newer.data_version > since and not (newer.before or newer.former_path)
-    last = newer if is_creation else move
-    return found | dict.fromkeys(waiting, last) if last else found
+            if newer.path != older.path:
+                last_moves = dict.fromkeys(waiting, newer) | last_moves
+            elif unexplained := waiting.intersection(moved) - last_moves.keys():
+                changed = {newer_lines[index] for index in _changed_indexes(lines, newer_lines)}
+                last_moves |= dict.fromkeys(unexplained & changed, newer)
+        newer, newer_lines, newer_counts = older, lines, counts
+    if newer and newer.data_version > since and not (newer.before or newer.former_path):
+        # The oldest revision created the memory, and so added the lines that are still waiting.
+        return found | dict.fromkeys(waiting, newer)
+    return last_moves | found

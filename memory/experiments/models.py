@@ -109,6 +109,6 @@ class Line(models.Model):
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="+")  # A text that has the line
     number = models.IntegerField(null=True)  # From 1. Null for a whole memory.
     good_copies = models.IntegerField(default=0)  # How often the same line occurs in the memory's good version
-    only_moved = models.BooleanField(default=False)  # Its memory changed its path, and the line stayed as it was
+    only_moved = models.BooleanField(default=False)  # The line moved within its memory, or together with it
     # The revision that added or removed the line. Null if erased texts or the starter's folders hid it.
     changed_in = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")

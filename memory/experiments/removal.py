@@ -20,10 +20,12 @@ from memory.operations.base import Execution, Operation
 from memory.operations.changes import READ_ONLY, PlannedChange, Skipped, commit_changes, find_nesting
 from memory.operations.revert import RevertPlan
 
-_OUT_OF_SIGHT = Message("It was moved out of the folders that you may read.")
+_NOT_VISIBLE = Message("It was moved out of the folders that you may read.")
 _ERASED = Message("The version that had its lines was forgotten.")
 _NOTHING_LEFT = Message("Nothing is left to undo: its added lines are gone, and its removed lines are back.")
-_ONLY_MOVED = Message("The memory was moved, and these lines did not change. Revert the batch that moved it.")
+_ONLY_MOVED = Message(
+    "A line at fault only moved, within the memory or together with it. Revert the batch that moved it."
+)
 _PATH_TAKEN = Message("It was deleted, and another memory has its path.")
 _ENCODING = Message("Its encoding can't be kept, so edit it by hand.")
 
@@ -56,7 +58,7 @@ class RemoveLines(Operation[RevertPlan]):
         changes, skipped = list[PlannedChange](), list[Skipped]()
         for memory_id, lines in by_memory.items():
             head = heads.get(memory_id)
-            outcome = _change_of(head, texts.get(head.id), lines, store.encodings, by) if head else _OUT_OF_SIGHT
+            outcome = _change_of(head, texts.get(head.id), lines, store.encodings, by) if head else _NOT_VISIBLE
             if isinstance(outcome, PlannedChange):
                 changes.append(outcome)
             else:
@@ -93,8 +95,9 @@ def _change_of(
         editable = EditableText(text, encodings)
         if head.deleted:
             editable.clear()
-        if not sum(map(editable.undo, sorted(readable, key=lambda read: read.line.number or 0))):
-            return _ONLY_MOVED if all(read.line.only_moved for read in readable) else _NOTHING_LEFT
+        undone = [editable.undo(read) for read in sorted(readable, key=lambda read: read.line.number or 0)]
+        if not any(undone):
+            return _ONLY_MOVED if any(read.line.only_moved for read in readable) else _NOTHING_LEFT
         new_text = None if editable.is_empty else editable.encoded()
     except UnicodeError:
         return _ENCODING

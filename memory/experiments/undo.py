@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from memory.experiments.lines import ReadLine, lines_of
+from memory.experiments.lines import BYTE_ORDER_MARK, ReadLine, lines_of
 from memory.experiments.models import Change
 from memory.text.diff.edits import find_edits, split_lines
 from memory.text.encoding import decode
 
-_BYTE_ORDER_MARK = "\ufeff"
-
 
 class EditableText:
-    """A text whose lines can be removed and inserted. Its methods raise UnicodeError if its encoding is in the way."""
+    """A text whose lines can be removed and inserted. It raises UnicodeError if it can't keep the encoding."""
 
     def __init__(self, data: bytes, encodings: Sequence[str]) -> None:
         text, self._encoding = _decoded_without_loss(data, encodings)
-        self._mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
+        self._mark = BYTE_ORDER_MARK if text.startswith(BYTE_ORDER_MARK) else ""
         self._ending = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         self._lacks_last_ending = bool(text) and not text.endswith("\n")
         stored = split_lines(text.removeprefix(self._mark) + self._ending * self._lacks_last_ending)

@@ -2,6 +2,7 @@ import codecs
 
 import pytest
 
+from memory.experiments.models import Line
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.experiments import DIFFERENCE, ablation, bisect
 from tests.support.findings import check_all
@@ -104,4 +105,12 @@ def test_only_a_harmful_line_is_removed_and_only_by_those_who_may_restore(bench)
 def test_a_line_that_only_moved_is_left_alone(bench):
     run = bisect(bench, bench.put("a.md", "X\n"), bench.commit(rename("a.md", "b.md")))
     ok(run.found(("a.md", "X", REMOVED), ("b.md", "X", ADDED)))
-    assert "was moved" in skipped(remove(bench, run))["b.md"]
+    assert "only moved" in skipped(remove(bench, run))["b.md"]
+
+
+def test_a_line_that_changed_its_place_is_left_alone_and_names_the_batch_that_moved_it(bench):
+    good, moved = bench.put("a.md", "X\na\nb\n"), bench.put("a.md", "a\nb\nX\n")
+    run = bisect(bench, good, bench.put("a.md", "c\na\nb\nX\n"))
+    ok(run.found(("a.md", "X", REMOVED), ("a.md", "X", ADDED)))
+    assert "only moved" in skipped(remove(bench, run))["a.md"]
+    assert [line.changed_in.data_version for line in Line.objects.all()] == [moved, moved]
