@@ -35,9 +35,10 @@ def note_revisions(
     *,
     whole: Collection[int],
 ) -> None:
-    """Record what goes from the revisions `ids`, which are about to be erased. `whole` are memories that go whole.
+    """Record what machines must remove from their copies of the revisions `ids`, which are about to be erased.
 
-    A revision of the same memories that was erased earlier may have had the phrase too, so all of its text must go.
+    `whole` has the ids of the memories that are forgotten whole. One of `revisions` that was erased earlier may have
+    had the phrase too, so all of its text must be removed.
     """
     affected = revisions.filter(Q(id__in=ids) | ~Q(erasure=Erasure.KEPT))
     spans = {}

@@ -7,8 +7,8 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from memory.core.messages import Message
 from memory.forgetting.elsewhere import RemainingCopy
+from memory.forgetting.messages import ErasedWords, erase_messages
 from memory.forgetting.sessions import revealing_evidence
-from memory.forgetting.whole_memories import Quotes, erase_messages
 from memory.ledger.models import Alert, Erasure, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.refs import revisions_of
@@ -26,28 +26,26 @@ class VersionRecords:
     def __init__(self, store: Store, revision: Revision, ids: Collection[int]) -> None:
         self._store, self._memory = store, revision.memory_id
         self._history = Revision.objects.filter(memory=self._memory)
-        self._revisions, text, self._kept_lines = self._history.filter(id__in=ids), b"", set[bytes]()
-        for each, each_text in iter_texts(self._history.order_by("branch_id", "-data_version").iterator()):
-            if each.id in ids:
-                text = each_text or text
-            else:
-                self._kept_lines.update((each_text or b"").splitlines())
+        self._revisions = self._history.filter(id__in=ids)
+        text, self._kept_lines = _text_and_other_lines(self._history, ids)
         self._lost_lines = [line for line in text.splitlines() if line.strip() and line not in self._kept_lines]
         is_text, is_base = (Q(text=text), Q(base=text)) if text else (Q(pk__in=[]), Q(pk__in=[]))
         of_memory = Q(memory=self._memory) | Q(memory=None, path__in=self._revisions.values("path"))
         written_at = self._revisions.values("data_version")
 
+        # `_changes` are the proposed changes that lose their text. The others that are based on it lose their base.
         self._proposed = ProposedChange.objects.filter(of_memory, proposal__store=store)
         self._based_on_it = self._proposed.filter(is_base)
         self._waiting_renames = self._based_on_it.filter(_OPEN, is_text)
         copies = self._proposed.filter(Q(proposal__data_version__in=written_at) | is_text)
         self._changes = copies.exclude(id__in=self._waiting_renames)
 
+        # `_writes` are the task writes that lose their text.
         wrote = Q(data_version__in=written_at) | Q(proposal_id__in=self._changes.values("proposal"))
         # An erased write reads as a delete, so a private write that may still be merged must not be erased.
         writers = TaskStep.objects.filter(wrote, task__store=store).exclude(kind=StepKind.MERGE, data_version=None)
         self._task_writes = TaskWrite.objects.filter(of_memory, task__store=store).exclude(text=None)
-        # These are drafts, and private writes whose text changed in the merge.
+        # A writer's earlier writes are its drafts, and its private writes whose text changed in the merge.
         earlier = self._task_writes.filter(Exists(writers.filter(task=OuterRef("task"), id__gt=OuterRef("step"))))
         led_to_it = Q(step__in=writers) | is_text | Q(id__in=self._with_lost_lines(earlier, "id"))
         self._writes = self._task_writes.filter(led_to_it, task__in=writers.values("task"))
@@ -94,13 +92,13 @@ class VersionRecords:
 
     def _erase_messages(self) -> None:
         store, revisions = self._store, self._revisions
-        quotes = Quotes(set(), [b"\n".join(self._lost_lines)], store.encodings, [b"\n".join(self._kept_lines)])
+        words = ErasedWords(set(), [b"\n".join(self._lost_lines)], store.encodings, [b"\n".join(self._kept_lines)])
         # The change that replaced the version may say what it removed.
         around = self._history.filter(Q(id__in=revisions) | Q(data_version__in=self._replacing_versions()))
-        erase_messages(store, around, self._writes, self._changes, quotes)
+        erase_messages(store, around, self._writes, self._changes, words)
         about = Q(memory=self._memory) | Q(other_memory=self._memory) | Q(revisions__in=around)
         for key, reason in Alert.items.filter(about, store=store).exclude(reason="").values_list("id", "reason"):
-            if quotes.may_be_in(reason):
+            if words.may_be_in(reason):
                 Alert.items.filter(id=key).update(reason=FORGOTTEN)
 
     def _replacing_versions(self) -> set[int]:
@@ -117,3 +115,14 @@ class VersionRecords:
         """Return, sorted, the values of `field` in the rows whose text has a line that no other version has."""
         lost, texts = set(self._lost_lines), rows.values_list(field, "text").iterator(100)
         return sorted({key for key, text in texts if not lost.isdisjoint(bytes(text or b"").splitlines())})
+
+
+def _text_and_other_lines(history: QuerySet[Revision], ids: Collection[int]) -> tuple[bytes, set[bytes]]:
+    """Return the text that the revisions `ids` store, and all lines of the memory's other revisions."""
+    text, other_lines = b"", set[bytes]()
+    for revision, its_text in iter_texts(history.order_by("branch_id", "-data_version").iterator()):
+        if revision.id in ids:
+            text = its_text or text
+        else:
+            other_lines.update((its_text or b"").splitlines())
+    return text, other_lines

@@ -6,23 +6,19 @@ from collections.abc import Collection, Iterable, Sequence
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from memory.access.audit_log import paths_of
-from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
+from memory.forgetting.messages import ErasedWords, erase_messages
 from memory.forgetting.sessions import revealing_evidence
-from memory.ledger.models import OPEN, Batch, Erasure, Memory, Provenance, Revision, Store
+from memory.ledger.models import OPEN, Erasure, Memory, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
-from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
+from memory.merging.models import Decider, ProposedChange
 from memory.releases.migrate.forward import migration_copies
 from memory.tasks.evidence import erase_evidence
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
-from memory.text.phrases.charsets import decodings
 from memory.text.phrases.redaction import FORGOTTEN
-from memory.text.terms import query_terms, text_terms
-from memory.text.words import version_1
 
 
 def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
@@ -95,9 +91,9 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     created = Q(memory=None) & (Q(path__in=paths) | Q(to__in=paths))
     changes = ProposedChange.objects.filter(Q(memory__in=memories) | created, proposal__store=store)
     names = {*paths, *writes.values_list("path", flat=True), *changes.values_list("to", flat=True)}
-    quotes = Quotes(names, _texts(revisions, writes, changes), store.encodings)
+    words = ErasedWords(names, _texts(revisions, writes, changes), store.encodings)
 
-    erase_messages(store, revisions, writes, changes, quotes)
+    erase_messages(store, revisions, writes, changes, words)
     evidence = revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes), Q(memory__in=memories))
     erase_evidence(store, evidence, Erasure.FORGOTTEN)
     Provenance.objects.filter(revision__in=revisions).delete()
@@ -142,82 +138,3 @@ def _texts(
         yield text or b""
     for rows in (writes, changes):
         yield from (bytes(text or b"") for text in rows.values_list("text", flat=True).iterator(100))
-
-
-class Quotes:
-    """The paths and words of the erased memories, for finding the messages that may reveal them."""
-
-    def __init__(
-        self, paths: set[str], texts: Iterable[bytes], encodings: list[str], kept: Iterable[bytes] = ()
-    ) -> None:
-        """Leave out the words of the `kept` texts, which stay readable."""
-        self.paths, self._terms = paths, _terms_of(texts, encodings) - _terms_of(kept, encodings)
-
-    def may_be_in(self, message: str, about: Collection[str] = ()) -> bool:
-        """Return whether a message is `about` only the erased memories' paths, or shares a word with their texts."""
-        only_about_them = bool(about) and self.paths.issuperset(about)
-        # Version 1 cuts words at marks and signs, and so also finds the "C" of "C++". When in doubt, erase.
-        terms = query_terms(message) + version_1.query_terms(message)
-        return bool(message) and (only_about_them or not self._terms.isdisjoint(terms))
-
-
-def _terms_of(texts: Iterable[bytes], encodings: list[str]) -> set[str]:
-    terms = set[str]()
-    for text in texts:
-        for decoded in decodings(text, encodings):
-            terms.update(text_terms(decoded), version_1.text_terms(decoded))
-    return terms
-
-
-def erase_messages(
-    store: Store,
-    revisions: QuerySet[Revision],
-    writes: QuerySet[TaskWrite],
-    changes: QuerySet[ProposedChange],
-    quotes: Quotes,
-) -> None:
-    """Erase the revealing messages of the batches, tasks and proposals that changed the memories."""
-    tasks = {*writes.values_list("task_id", flat=True)}
-    steps = TaskStep.objects.filter(task__in=tasks, kind__in=[StepKind.WRITE, StepKind.MERGE])
-    for key, message in steps.values_list("id", "query"):
-        if quotes.may_be_in(message):
-            TaskStep.objects.filter(id=key).update(query=FORGOTTEN)
-
-    branches = revisions.exclude(branch__parent=None).values("branch")
-    proposals = Proposal.objects.filter(
-        Q(id__in=changes.values("proposal"))
-        | Q(source__in=branches)
-        | Q(task_id__in=tasks)
-        | Q(id__in=ReviewNote.objects.filter(path__in=quotes.paths).values("proposal"))
-        | Q(data_version__in=revisions.values("data_version")),
-        store=store,
-    )
-    for proposal in proposals:
-        _erase_in_proposal(proposal, quotes)
-
-    related = Q(id__in=revisions.values("batch"))
-    related |= Q(data_version__in=steps.values("data_version")) | Q(data_version__in=proposals.values("data_version"))
-    for batch in Batch.objects.filter(related, branch__store=store).exclude(source="scan").exclude(message=""):
-        if quotes.may_be_in(batch.message, set(batch.revisions.values_list("path", flat=True))):
-            Batch.objects.filter(id=batch.id).update(message=FORGOTTEN)
-            AuditDetail.objects.filter(entry__chain=store.id, entry__data_version=batch.data_version).delete()
-
-    numbers = set(proposals.values_list("id", flat=True))
-    others = AuditDetail.objects.filter(entry__chain=store.id, entry__data_version=None, facts__has_key="message")
-    for key, facts in list(others.values_list("pk", "facts")):
-        about = paths_of(facts)
-        is_related = facts.get("task") in tasks or facts.get("proposal") in numbers or quotes.paths.intersection(about)
-        if is_related and quotes.may_be_in(facts["message"], about):
-            AuditDetail.objects.filter(pk=key).delete()
-
-
-def _erase_in_proposal(proposal: Proposal, quotes: Quotes) -> None:
-    # An open proposal of a branch has no `ProposedChange` rows yet.
-    on_branch = Revision.objects.filter(branch_id=proposal.source_id or 0)
-    about = list((proposal.changes if proposal.changes.exists() else on_branch).values_list("path", flat=True))
-    if columns := [name for name in ("message", "reason") if quotes.may_be_in(getattr(proposal, name), about)]:
-        Proposal.objects.filter(id=proposal.id).update(**dict.fromkeys(columns, FORGOTTEN))
-        AuditDetail.objects.filter(entry__chain=proposal.store_id, facts__proposal=proposal.id).delete()
-    for key, path, text in proposal.notes.values_list("id", "path", "text"):
-        if quotes.may_be_in(text, [path] if path else about):
-            ReviewNote.objects.filter(id=key).update(text=FORGOTTEN)
