@@ -59,15 +59,15 @@ def names_path(prefix: str) -> Q:
 
 
 def could_read(path: str) -> Q:
-    """Return a filter for the rows, such as tasks, whose stored `Folders.of` a caller allow reading `path`."""
+    """Return a filter for the rows, such as tasks, whose creator could read `path`. They must store `Folders.of`."""
     listed = Func(
         Value(path), "read_prefixes", template="%(expressions)s)", arg_joiner=" ^@ ANY(", output_field=BooleanField()
     )
     return Q(listed) | Q(StartsWith(Value(path), F("prefix")), read_prefixes=[])
 
 
-def read_only_within(visibility: Visibility) -> Q:
-    """Return a filter for the rows, such as tasks, whose stored `Folders.of` a caller lie within `visibility`."""
+def readable_folders_within(visibility: Visibility) -> Q:
+    """Return a filter for the rows whose creator could read nothing outside `visibility`. See `could_read`."""
     listed = Func(
         "read_prefixes",
         Value(list(visibility.prefixes), ArrayField(TextField())),

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.roles import Caller
-from memory.experiments.lifecycle import delete_rows
+from memory.experiments.lifecycle import delete_with_trials
 from memory.experiments.models import Experiment, Line, Trial
 from memory.history.holds import held_memories
 from memory.ledger.models import Hold, Store
@@ -19,7 +19,7 @@ from memory.tasks.models import ABANDONED_AFTER
 
 
 def expired_experiments(store: Store, before: datetime) -> QuerySet[Experiment]:
-    """Return those that had finished, or had been abandoned, before a time, unless a hold or a review needs them."""
+    """Return the experiments that ended or were abandoned before a time, unless a hold or a review needs them."""
     old = Q(finished_at__lt=before) | Q(active_at__lt=min(before, timezone.now() - ABANDONED_AFTER))
     about_held = Line.objects.filter(experiment=OuterRef("id"), revision__memory__in=held_memories(store))
     read_held = Trial.objects.filter(touching_a_hold(store, "task"), experiment=OuterRef("id"))
@@ -33,6 +33,6 @@ def delete_oldest_expired(store: Store, before: datetime, *, by: Caller, reason:
     """Delete one expired experiment with its trials, and return whether there was one. Writes wait meanwhile."""
     lock_tasks(store.id)
     if ids := list(expired_experiments(store, before).order_by("id").values_list("id", flat=True)[:1]):
-        delete_rows(ids)
+        delete_with_trials(ids)
         audit.note(audit.Action.EXPERIMENT_EXPIRE, by, store.id, experiment=ids[0], message=reason)
     return bool(ids)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.folders import Folders
-from memory.access.queries import read_only_within
+from memory.access.queries import readable_folders_within
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Message
@@ -64,7 +64,7 @@ def visible_experiments(store: Store, *, by: Caller) -> QuerySet[Experiment]:
     """Return the experiments whose starter could read no more than the caller can, newest first, with their `runs`."""
     by.require(Permission.READ)
     by.require_ref(None)
-    within = read_only_within(by.visibility) if by.visibility.restricted else Q()
+    within = readable_folders_within(by.visibility) if by.visibility.restricted else Q()
     runs = Count("trials", filter=~Q(trials__verdict=""))
     return store.experiment_set.filter(within).annotate(runs=runs).order_by("-id")
 
@@ -85,6 +85,7 @@ def ablations_of(proposal: Proposal, *, by: Caller) -> list[tuple[Experiment, bo
 
 
 def view_at(store: Store, version: int, by: Caller) -> View:
+    """Return main at a version, with its legacy files, as a view that can be used outside its snapshot."""
     with open_view(store.main, by, ViewRequest(version, include_legacy=True)) as view:
         return view.lasting()
 
@@ -151,7 +152,7 @@ def require_starter(experiment: Experiment, by: Caller) -> None:
 
 
 def lock_experiment(experiment: Experiment) -> None:
-    """Keep others from changing the experiment until the transaction ends, and reload its conclusion."""
+    """Lock the experiment until the transaction ends, and reload its conclusion."""
     lock_tasks(experiment.store_id)
     try:
         experiment.refresh_from_db(fields=["conclusion", "figures", "finished_at"])
@@ -223,11 +224,11 @@ def delete_experiment(experiment: Experiment, *, by: Caller) -> None:
     if not by.writable.covers(experiment.folders.writable):
         raise Forbidden("This experiment covers folders that you may not write, so you may only look at it.")
     lock_experiment(experiment)
-    delete_rows([experiment.id])
+    delete_with_trials([experiment.id])
     audit.note(audit.Action.EXPERIMENT_DELETE, by, experiment.store_id, experiment=experiment.id)
 
 
-def delete_rows(experiment_ids: Collection[int]) -> None:
+def delete_with_trials(experiment_ids: Collection[int]) -> None:
     """Delete the experiments and the tasks of their trials. Call it with the lock of `lock_tasks`."""
     Task.objects.filter(trial__experiment__in=experiment_ids).delete()
     Experiment.objects.filter(id__in=experiment_ids).delete()

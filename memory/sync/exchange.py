@@ -57,9 +57,9 @@ class SyncRequest:
 class SyncAnswer:
     prefix: str
     forgetting: int
-    """If it differs from the request's, nothing was written or read. The machine must apply that forgetting first.
+    """The store's last forgetting. If the machine has not applied it, nothing was written or read.
 
-    If `version` is None, it is the last forgetting that the machine's history and this one share.
+    If `version` is None, it is instead the last forgetting that the machine's history and this one share.
     """
     version: int | None
     """The machine's next `after`. None if its `after` is not in this history, as after a recovery from a backup."""

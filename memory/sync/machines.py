@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.queries import read_only_within
+from memory.access.queries import readable_folders_within
 from memory.access.roles import ActorKind, Caller, Permission
 from memory.core.errors import NotFound
 from memory.ledger.models import Ref
@@ -90,7 +90,7 @@ def visible_machines(ref: Ref, name: str = "", *, by: Caller) -> QuerySet[Machin
     machines = Machine.objects.filter(store=ref.store, branch__deleted_at=None).select_related("branch", "token")
     for given, condition in (
         (ref.branch or by.visibility.restricted, Q(branch=ref.branch_id)),
-        (by.visibility.restricted, read_only_within(by.visibility)),
+        (by.visibility.restricted, readable_folders_within(by.visibility)),
         (name, Q(name__icontains=printable(name))),
     ):
         machines = machines.filter(condition) if given else machines
@@ -103,11 +103,11 @@ def states_of(ref: Ref, machines: Sequence[Machine], *, by: Caller) -> list[Mach
     awaited = {key for machine in machines for key in machine.proposals}
     proposals = visible_proposals(ref.store, by).filter(id__in=awaited, state=State.OPEN)
     still_open = set(proposals.values_list("id", flat=True))
-    return [
-        MachineState(machine, behind, since, [key for key in machine.proposals if key in still_open])
-        for machine in machines
-        for behind, since in [missed.get(machine.id, (0, None))]
-    ]
+    states = []
+    for machine in machines:
+        behind, since = missed.get(machine.id, (0, None))
+        states.append(MachineState(machine, behind, since, [key for key in machine.proposals if key in still_open]))
+    return states
 
 
 def latest_sessions(ref: Ref, machines: Sequence[Machine], *, by: Caller) -> dict[int, Task]:
@@ -119,7 +119,7 @@ def latest_sessions(ref: Ref, machines: Sequence[Machine], *, by: Caller) -> dic
 
 
 def remove_machine(ref: Ref, machine_id: int, *, by: Caller) -> MachineState:
-    """Remove a machine from the list until it syncs again. It must be the caller's own, unless that is an owner."""
+    """Remove a machine from the list until it syncs again. Only an owner may remove another's machine."""
     machine = visible_machines(ref, by=by).filter(id=machine_id).first()
     if machine is None:
         raise NotFound("There is no machine with the id {machine_id}.", machine_id=machine_id)

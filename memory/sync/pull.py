@@ -64,8 +64,5 @@ def files_at(view: View, paths: Collection[str], sent: Mapping[str, str]) -> lis
             size += head.size
     texts = readable_texts(included)
     damaged = {head.path for head in included if head.id not in texts}
-    return [
-        RemoteFile(path, head, texts.get(head.id) if head else None, path in damaged)
-        for path in sorted(paths)
-        for head in [live.get(path)]
-    ]
+    by_path = {head.path: texts.get(head.id) for head in included}
+    return [RemoteFile(path, live.get(path), by_path.get(path), path in damaged) for path in sorted(paths)]

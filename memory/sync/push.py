@@ -96,18 +96,9 @@ class Push:
                 with self._refusing(edit):
                     requests.append((edit, self._request(edit)))
         for batch in recalled.values():
-            self._finish([edit for edit, _ in batch], WriteOutcome.recalled(batch[0][1]))
-        writes = self._prepare_all(requests) if requests else []
-        uses = Counter(path for write in writes for path in write.request.paths)
-        # A batch has one task and one step, so it never mixes sessions or tool calls.
-        by_call, alone = defaultdict(list), []
-        for write in writes:
-            if write.plain and all(uses[path] == 1 for path in write.request.paths):
-                by_call[write.edit.session, write.edit.session and write.edit.call].append(write)
-            else:
-                alone.append([write])
-        for group in [*by_call.values(), *alone]:
-            self._write(group)
+            self._record_results([edit for edit, _ in batch], WriteOutcome.recalled(batch[0][1]))
+        for writes in _in_batches(self._prepare_all(requests) if requests else []):
+            self._write(writes)
         return self._results
 
     def _key(self, edit: LocalEdit) -> IdempotencyKey:
@@ -135,11 +126,11 @@ class Push:
                     self._results.append(EditResult(edit, forgotten=True))
                     continue
                 revision = known.get(edit.id)
-                moved = revision and latest.get(revision.memory_id)
+                head = revision and latest.get(revision.memory_id)
                 with self._refusing(edit):
-                    if moved and not moved.deleted and request.op != "rename":
+                    if head and not head.deleted and request.op != "rename":
                         # The old path is not stored with the write, since it may contain a phrase that was forgotten.
-                        request = replace(request, path=moved.path)
+                        request = replace(request, path=head.path)
                         checked_paths([request], self._by)
                     writes.append(self._prepare(view, edit, request, revision, live))
         return writes
@@ -187,7 +178,8 @@ class Push:
             IdempotencyKey.keep_all(keys, outcome.data_version, outcome.proposal.id if outcome.proposal else None)
 
         inputs, requests = {w.proposed.path: w.proposed for w in writes}, [write.request for write in writes]
-        no_key = IdempotencyKey(self._ref.store, self._by, None, list)
+        # The batch needs no key of its own, since `remember` stores one for each edit.
+        no_key = IdempotencyKey(self._ref.store, self._by, None, lambda: None)
         submission = Submission(
             self._ref,
             self._by,
@@ -199,7 +191,7 @@ class Push:
             on_commit=remember,
         )
         try:
-            self._finish([write.edit for write in writes], submission.run())
+            self._record_results([write.edit for write in writes], submission.run())
         except IntegrityError as error:
             if any(IdempotencyKey.earlier_of(keys)):
                 raise Unavailable("An earlier request is still writing these edits. Try again.") from error
@@ -216,7 +208,7 @@ class Push:
             return f"Session on {self._machine}"
         return f"Sync from {self._machine}" + (", not tied to a session" if self._sessions.agent else "")
 
-    def _finish(self, edits: Sequence[LocalEdit], outcome: WriteOutcome) -> None:
+    def _record_results(self, edits: Sequence[LocalEdit], outcome: WriteOutcome) -> None:
         """Record, for each edit, which revision or proposed change now stands for the text that was sent."""
         changes = list(outcome.proposal.changes.defer("base", "text")) if outcome.proposal else []
         with open_view(self._ref, self._by, ViewRequest(outcome.data_version, include_legacy=True)) as view:
@@ -224,16 +216,31 @@ class Push:
             live = view.memories()
             by_uid = {r.memory.uid: r for r in live.filter(memory__uid__in=_uids(edits)).select_related("memory")}
             by_path = {r.path: r for r in live.filter(path__in=stored.values()).select_related("memory")}
+        # The only change of a proposal belongs to the only edit, even if forgetting has changed its path.
+        only_change = changes[0] if outcome.needs_review and len(changes) == len(edits) == 1 else None
         for edit in edits:
             revision = (edit.memory and by_uid.get(edit.memory)) or by_path.get(stored[edit.to])
-            own = (c for c in changes if c.to == stored[edit.to] or (revision and c.memory_id == revision.memory_id))
-            # A proposal for one file is that file's, also if forgetting has changed its path.
-            alone = changes[0] if len(changes) == 1 and outcome.needs_review and len(edits) == 1 else None
-            self._results.append(EditResult(edit, revision=revision, change=next(own, alone)))
+            path = stored[edit.to]
+            matching = (c for c in changes if c.to == path or (revision and c.memory_id == revision.memory_id))
+            self._results.append(EditResult(edit, revision=revision, change=next(matching, only_change)))
 
 
 def is_held(change: ProposedChange | None) -> bool:
+    """Return whether the change waits for review."""
     return change is not None and change.proposal.state == State.OPEN
+
+
+def _in_batches(writes: Sequence[_Write]) -> list[list[_Write]]:
+    """Group the plain writes of each tool call into one batch. Every other write gets a batch of its own."""
+    uses = Counter(path for write in writes for path in write.request.paths)
+    # A batch has one task and one step, so it never mixes sessions or tool calls.
+    by_call, alone = defaultdict(list), []
+    for write in writes:
+        if write.plain and all(uses[path] == 1 for path in write.request.paths):
+            by_call[write.edit.session, write.edit.session and write.edit.call].append(write)
+        else:
+            alone.append([write])
+    return [*by_call.values(), *alone]
 
 
 def _uids(edits: Sequence[LocalEdit]) -> list[UUID]:
@@ -262,7 +269,8 @@ def _shared_base(view: View, head: Revision, edit: LocalEdit, text: bytes) -> by
     """Return a base for a file that both sides have, when the machine knows of none.
 
     A file that is just an earlier text of the memory is its own base, so that it changes nothing. If the edit names a
-    revision that was lost in a recovery, the base is the last text before that. Otherwise the merge keeps all lines.
+    revision that was lost in a recovery, the base is the last text before that. Otherwise it is the lines that the two
+    texts share, so that the merge keeps the lines of both.
     """
     revisions, ancestor = view.revisions().filter(memory=head.memory_id), None
     if edit.memory and edit.version:

@@ -5,9 +5,8 @@ from collections.abc import Collection
 from memory.db import sql
 from memory.sync.models import Machine
 
-_COLUMNS = "store_id branch_id key name agent prefix read_prefixes actor actor_reference token_id data_version"
-_NAMES = [*_COLUMNS.split(), "proposals", "last_seen_at"]
-# A pass that names no agent, such as one started by hand, leaves the agent that is connected to the folder.
+_NAMES = [field.attname for field in Machine._meta.fields if not field.primary_key]
+# A pass that names no agent, such as one started by hand, does not clear the stored agent.
 _UPDATES = {name: f"excluded.{name}" for name in _NAMES} | {"agent": "coalesce(nullif(excluded.agent, ''), old.agent)"}
 _SAVE = f"""
     INSERT INTO sync_machine AS old ({", ".join(_NAMES)}) VALUES ({", ".join(f"%({name})s" for name in _NAMES)})

@@ -24,7 +24,7 @@ from memory.text.paths import check_path, check_prefix
 PAGE_BYTES = 4 * MIB
 """The size at which a page of texts or lines ends. A page has at least one item, however large."""
 GREP_CHUNKS, CHUNK_MEMORIES, GREP_BYTES = 10, 500, 16 * MIB
-"""How much one page of grep searches. It loads a chunk at a time, because a common pattern soon fills the page."""
+"""The most chunks and bytes that one page of grep searches. A common pattern fills the page from the first chunk."""
 GREP_STEPS = 200_000_000
 """The most work that a pattern may cause in one page, which takes about two seconds in the worst case."""
 
@@ -67,7 +67,7 @@ def grep(
 ) -> BulkPage[Match]:
     """Return a page of the matching lines, by path and then by line. It can be empty without being the last.
 
-    The cursor is `LINE:PATH` of the last line that was searched. Without the number, all of that memory was.
+    The cursor names the last line that was searched, as `LINE:PATH`. It is `:PATH` if that whole memory was searched.
     """
     line, _, path = after.partition(":")
     if after and not (path and len(line) < 10 and (not line or line.isdecimal())):

@@ -19,7 +19,7 @@ def evidence_in(store: Store) -> QuerySet[TaskStep]:
 
 
 def erase_evidence(store: Store, steps: QuerySet[TaskStep], erasure: Erasure) -> int:
-    """Erase the content of these steps, and the names that came from it. Call it in a transaction. Return the count."""
+    """Erase the steps' content and the session names made from it, and return the count. Call it in a transaction."""
     no_result = Value({"urls": [], "result": ""}, JSONField())
     emptied = Func(F("options"), no_result, function="jsonb_concat", output_field=JSONField())
     count = steps.filter(kind=StepKind.PROMPT).update(query="", erasure=erasure)
@@ -66,7 +66,7 @@ def expired_evidence(store: Store, before: datetime) -> QuerySet[TaskStep]:
     return evidence_in(store).filter(at__lt=before).exclude(touching_a_hold(store, "task"))
 
 
-def prune_evidence(store: Store, before: datetime) -> int:
+def erase_expired_evidence(store: Store, before: datetime) -> int:
     """Erase the expired evidence, and return the number of steps. Call it in a transaction."""
     lock_tasks(store.id)
     return erase_evidence(store, expired_evidence(store, before), Erasure.PRUNED)

@@ -5,5 +5,5 @@ from memory.tasks.sessions import end_silent_sessions
 
 
 @job("sessions", every=3600)
-def expire_sessions() -> None:
+def end_sessions() -> None:
     end_silent_sessions()

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.folders import Folders
-from memory.access.queries import read_only_within
+from memory.access.queries import readable_folders_within
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Message
@@ -107,7 +107,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
 def audit_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
     """Write a task's audit entry. The task's name is left out, since it may be a prompt.
 
-    A trial gets none, because its experiment has its own. The audit log's lock is taken all the same.
+    A trial gets no entry, because its experiment has its own. Either way, this takes the lock of `lock_tasks`.
     """
     if task.is_trial:
         lock_tasks(task.store_id)
@@ -116,9 +116,10 @@ def audit_task(action: audit.Action, task: Task, by: Caller, **facts: object) ->
 
 
 def lock_tasks(store_id: int) -> None:
-    """Keep others from changing the store's existing tasks and its sessions until the transaction ends.
+    """Lock the store's existing tasks and its sessions against changes until the transaction ends.
 
-    This is the audit log's lock, which a write has already when it adds its step. Take it before any task's row.
+    It uses the audit log's lock, because a write already holds that when it adds its step. To avoid a deadlock, take
+    it before locking any task's row.
     """
     lock_until_commit(LockSpace.AUDIT, store_id)
 
@@ -138,7 +139,7 @@ def _tasks_and_trials(ref: Ref, wanted: TaskFilter, by: Caller) -> QuerySet[Task
     for given, condition in (
         (by.branch_id, Q(branch_id=by.branch_id)),
         (ref.branch, Q(branch=ref.branch)),
-        (by.visibility.restricted, read_only_within(by.visibility)),
+        (by.visibility.restricted, readable_folders_within(by.visibility)),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
         (external_id, Q(external_id=external_id)),

@@ -25,7 +25,7 @@ class MixedFile(NamedTuple):
 
 
 def mixture_rows(view: View, files: Sequence[MixedFile]) -> list[TaskWrite]:
-    """Return the unsaved writes that lay the files over a view. The right to read their paths is enough."""
+    """Return the unsaved writes that show the files on top of a view. The caller need only be able to read them."""
     if len(files) > LIMITS.changes:
         raise LimitExceeded("A trial can have at most {limit:,} files.", limit=LIMITS.changes)
     stored = Speller.of(view).paths(check_path(file.path) for file in files)

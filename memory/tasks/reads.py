@@ -124,7 +124,7 @@ def tracked_read(
     """Yield the context for a read, and record the read as a step of the task when the block ends.
 
     The reads of a finished task are not recorded, since they can't have affected its outcome. Neither are
-    those that name a session, whose own reads its machine reports. Pass `many` if `query` is not the one path read.
+    those that name a session, whose own reads its machine reports. Pass `many` unless `query` is the only path read.
     """
     if task_id is None:
         yield ReadContext(ref, by, request)
@@ -251,6 +251,7 @@ def match_reads(task: Task, reads: Sequence[tuple[str, str]]) -> list[Consumptio
     in_view = at_paths.filter(data_version__lte=version, path_until__gt=version)
     memory_ids = dict(in_view.values_list("path", "memory_id"))
     same_hash = at_paths.filter(sha256__in=[digest for _, digest in reads])
+    # The last revision with a path and a hash wins: the newest up to the task's version, or else the oldest after it.
     worst_first = sorted(same_hash, key=lambda r: (r.data_version <= version, -abs(r.data_version - version)))
     matches = {(revision.path, revision.sha256): revision for revision in worst_first}
     consumed = []

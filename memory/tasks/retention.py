@@ -6,7 +6,7 @@ from django.utils import timezone
 from memory.db.retention import Columns, declare
 from memory.ledger.models import Store
 from memory.ledger.retention import current_at
-from memory.tasks.evidence import expired_evidence, prune_evidence, rename_sessions
+from memory.tasks.evidence import erase_expired_evidence, expired_evidence, rename_sessions
 from memory.tasks.models import ABANDONED_AFTER, RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite, TrialState
 
 
@@ -22,15 +22,15 @@ def _needed_by_a_task(store: Store) -> Q:
     written = TaskWrite.objects.filter(based, memory=OuterRef("memory"), task__trial_state="")
     # Every session loads the agent's main files, so their old texts could never be pruned if ended sessions kept them.
     # The same goes for trials, which read many versions.
-    lasting = Q(task__session_digest="", task__trial_state="")
-    consumed = Consumption.objects.filter(lasting | Q(task__in=running), revision=OuterRef("id"))
+    of_ordinary_task = Q(task__session_digest="", task__trial_state="")
+    consumed = Consumption.objects.filter(of_ordinary_task | Q(task__in=running), revision=OuterRef("id"))
     return Q(Exists(consumed) | Exists(shows) | Exists(inherits) | Exists(written))
 
 
 declare(
     keeps=_needed_by_a_task,
     count_evidence=lambda store, before: expired_evidence(store, before).count(),
-    prune_evidence=prune_evidence,
+    prune_evidence=erase_expired_evidence,
     on_erased=rename_sessions,
     columns=[
         Columns(

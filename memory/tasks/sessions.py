@@ -77,9 +77,9 @@ class Sessions:
         by_session = defaultdict(list)
         for event in events:
             by_session[event.session].append(event)
-        for session, own in by_session.items():
-            version = next((event.data_version for event in own if event.kind == StepKind.START), None)
-            self._append(self.task(session, own[0].at, version), own)
+        for session, its_events in by_session.items():
+            version = next((event.data_version for event in its_events if event.kind == StepKind.START), None)
+            self._append(self.task(session, its_events[0].at, version), its_events)
 
     @transaction.atomic(savepoint=False)
     def task(self, session: str, at: datetime | None, version: int | None = None) -> Task:
@@ -125,6 +125,7 @@ class Sessions:
             audit_task(audit.Action.TASK_WIDEN, task, self.by, prefix=folders.prefix, **folders.lists)
 
     def _append(self, task: Task, events: Sequence[SessionEvent]) -> None:
+        """Add a step for each event that is not recorded yet, and update the task's name, reads and end."""
         fresh: dict[str, SessionEvent] = {}
         for event in events:
             fresh.setdefault(_digest(event.id), event)
@@ -140,22 +141,24 @@ class Sessions:
         TaskStep.objects.bulk_create(steps, batch_size=200)
         # As in any task, what is read after the outcome can't have affected it, and is not recorded.
         if not task.outcome:
-            self._consume(task, steps, [event.reads for event in fresh.values()])
-            # Only a start says what the agent loaded by itself.
+            self._record_reads(task, steps, [event.reads for event in fresh.values()])
+            # The reads are complete only with a start event, which lists the files that the agent loaded by itself.
             task.reads_recorded |= any(step.kind == StepKind.START for step in steps)
             self._note_ends(task, steps)
         task.last_event_id = steps[-1].id
         task.save(update_fields=["name", "reads_recorded", "finished_at", "last_event_id"])
 
-    def _consume(self, task: Task, steps: Sequence[TaskStep], reads: Sequence[Sequence[tuple[str, str]]]) -> None:
+    def _record_reads(self, task: Task, steps: Sequence[TaskStep], reads: Sequence[Sequence[tuple[str, str]]]) -> None:
+        """Record what the steps read. `reads` has a list of (path, hash) for each step."""
         speller = Speller(self.ref, self.by.visibility)
         of_steps = (
             (step, rank, read)
-            for step, own in zip(steps, reads, strict=True)
-            for rank, read in enumerate(valid_reads(speller, own), 1)
+            for step, its_reads in zip(steps, reads, strict=True)
+            for rank, read in enumerate(valid_reads(speller, its_reads), 1)
         )
         if wanted := list(islice(of_steps, LIMITS.changes)):
             # After a forgetting, a machine withholds what it has queued, and may still name a path that was forgotten.
+            # So a withheld step's read is dropped unless the ledger has its path.
             doubtful = {path for step, _, (path, _) in wanted if step.options["withheld"]}
             doubtful -= set(revisions_of(self.ref).filter(path__in=doubtful).values_list("path", flat=True).distinct())
             wanted = [(step, rank, read) for step, rank, read in wanted if read[0] not in doubtful]

@@ -20,7 +20,9 @@ from memory.tasks.steps import StepDetail, details_of
 _STEPS_BEFORE_A_WRITE, _FILES_OF_A_WRITE = 4, 10
 
 
-class _Outlined(NamedTuple):
+class _StepOutline(NamedTuple):
+    """The columns of a step that determine its place in the timeline."""
+
     id: int
     kind: str
     at: datetime
@@ -36,7 +38,7 @@ class Write:
     step: TaskStep
     proposal: Proposal | None
     committed: list[tuple[Revision | None, Revision]] = field(default_factory=list)
-    """Each revision, after the one that it replaced."""
+    """Pairs of the revision that was replaced, if any, and the one that was written."""
     proposed: list[ProposedChange] = field(default_factory=list)
     more_files: int = 0
 
@@ -56,7 +58,7 @@ class Timeline:
     def __init__(self, task: Task, *, by: Caller) -> None:
         self._task, self._by = task, by
         rows = task.steps.order_by("id").values_list("id", "kind", "at", "options__call", "data_version", "proposal_id")
-        self._steps = [_Outlined(*row) for row in rows]
+        self._steps = [_StepOutline(*row) for row in rows]
         self._entries = _grouped(self._steps)
 
     def __len__(self) -> int:
@@ -101,6 +103,7 @@ class Timeline:
         ]
 
     def _writes(self, steps: Sequence[TaskStep], first_path: str) -> dict[int, Write]:
+        """Return the `Write` of each of these write steps, by the step's id."""
         visible = visible_proposals(self._task.store, self._by)
         proposals = visible.in_bulk([step.proposal_id for step in steps if step.proposal_id])
         writes = {step.id: Write(step, proposals.get(step.proposal_id)) for step in steps}
@@ -127,12 +130,13 @@ class Timeline:
         return writes
 
 
-def _grouped(steps: Sequence[_Outlined]) -> list[list[_Outlined]]:
+def _grouped(steps: Sequence[_StepOutline]) -> list[list[_StepOutline]]:
     """Return the steps of each entry. Writes arrive after later events, so they are placed by their call or time."""
     events = [[step] for step in steps if step.kind != StepKind.WRITE]
     by_call = {entry[0].call: entry for entry in reversed(events)}
-    following: dict[int, list[list[_Outlined]]] = defaultdict(list)
-    arrived = 0
+    # The writes without a known call, by the number of events that happened before them.
+    following: dict[int, list[list[_StepOutline]]] = defaultdict(list)
+    arrived = 0  # How many events had been recorded before the current step
     for step in steps:
         if step.kind != StepKind.WRITE:
             # Some models use the same ids in every turn, so a write belongs to the latest call with its id.

@@ -38,10 +38,10 @@ def writers_of(store: Store, revisions: Collection[Revision], *, by: Caller) -> 
     # The merge of a branch has the source of only the last of the edits that it combines.
     carried = Derivation.objects.filter(revision=OuterRef("revision"), kind=Derivation.Kind.CARRIED)
     synced = Provenance.objects.filter(revision__in=versions, source__has_key="machine")
-    untied = synced.filter(~Exists(steps), ~Exists(carried)).exclude(source__has_key="conversation")
+    without_session = synced.filter(~Exists(steps), ~Exists(carried)).exclude(source__has_key="conversation")
     return {key: Writer(tasks[version], version) for key, version in versions.items() if version in tasks} | {
         key: Writer(None, versions[key], source["machine"], source.get("edited_at", ""))
-        for key, source in untied.values_list("revision", "source")
+        for key, source in without_session.values_list("revision", "source")
     }
 
 
@@ -51,7 +51,7 @@ def blame_with_writers(view: View, blamed: Revision, *, by: Caller) -> list[tupl
     revisions = {run.revision for run in runs}
     parts = parts_of([revision.id for revision in revisions if revision.batch.action in CARRYING_ACTIONS])
     writers = writers_of(view.store, revisions.union(*parts.values()), by=by)
-    merged = {key: _line_writers(view, own, writers) for key, own in parts.items()}
+    merged = {key: _line_writers(view, its_parts, writers) for key, its_parts in parts.items()}
     result = []
     for run in runs:
         if (by_line := merged.get(run.revision.id)) is None:
@@ -66,7 +66,7 @@ def blame_with_writers(view: View, blamed: Revision, *, by: Caller) -> list[tupl
 
 
 def _line_writers(view: View, parts: Sequence[Revision], writers: Mapping[int, Writer]) -> dict[str, Writer | None]:
-    """Return, by `line_key`, who wrote the lines that a branch's revisions added. It is None or absent if in doubt."""
+    """Return the writer of each line that a branch's revisions added, by `line_key`, where that is certain."""
     candidates, added_by = defaultdict[str, set[Writer | None]](set), {part.id for part in parts}
     if not added_by.isdisjoint(writers):
         source = replace(whole_view(view.store.ref(parts[-1].branch)), visibility=view.visibility)
@@ -75,4 +75,4 @@ def _line_writers(view: View, parts: Sequence[Revision], writers: Mapping[int, W
                 is_certain = not (run.or_earlier or run.approximate or run.typed_in_review)
                 for line in run.lines if run.revision.id in added_by else ():
                     candidates[line_key(line)].add(writers.get(run.revision.id) if is_certain else None)
-    return {key: own.pop() for key, own in candidates.items() if len(own) == 1}
+    return {key: possible.pop() for key, possible in candidates.items() if len(possible) == 1}
