@@ -120,6 +120,10 @@ class Action(StrEnum):
     AUDIT_EXPORT = "audit.export"
 
 
+UNDOING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK)
+"""The actions whose batches undo earlier changes."""
+
+
 def record(
     action: Action,
     *,

@@ -34,15 +34,17 @@ class Folders:
 
     @classmethod
     def stored(cls, row: _Row, prefix: str = "") -> "Folders":
+        """Return the restriction that a token, a role, a task or an experiment has stored."""
         return cls(prefix, tuple(row.read_prefixes), tuple(row.write_prefixes))
 
     @classmethod
     def of(cls, caller: Caller) -> "Folders":
-        """Return the caller's restriction. Either both lists are empty, or `read_prefixes` has all that it may read."""
+        """Return the caller's restriction. If it needs the lists, `read_prefixes` includes the writable folders."""
         return cls.allowing(caller.visibility, caller.writable)
 
     @classmethod
     def allowing(cls, reading: Visibility, writing: Visibility) -> "Folders":
+        """Return the restriction that allows exactly these paths, as a single prefix where that is enough."""
         readable, writable = reading.prefixes, writing.prefixes
         if not readable:
             raise ValueError("Empty lists would be read back as no restriction.")

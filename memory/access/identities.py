@@ -49,7 +49,7 @@ class Person:
 
 
 class NotAdmitted(Forbidden):
-    """The provider verified the person, who may not log in all the same. The audit log has the entry already."""
+    """The provider verified the person, but they may not log in. The failure is already in the audit log."""
 
 
 def is_subject(value: Any) -> bool:
@@ -83,7 +83,7 @@ def admit(
 
 @transaction.atomic
 def link_user(username: str, issuer: str, subject: str, *, token_days: int, by: Caller) -> None:
-    """Let the person with this subject log in as an existing user. It ends the user's password and sessions."""
+    """Let the person with this subject log in as an existing user. It removes their password and sessions."""
     by.require_whole_store(Permission.ADMINISTER)
     if not is_subject(subject):
         raise InvalidInput("A subject must be one line of up to {limit} characters.", limit=_LONGEST_SUBJECT)
@@ -100,7 +100,7 @@ def link_user(username: str, issuer: str, subject: str, *, token_days: int, by: 
 
 @transaction.atomic
 def unlink_user(username: str, *, by: Caller) -> None:
-    """Part a user from the identity provider. It ends the user's sessions, and the roles that came from groups."""
+    """Unlink a user from the identity provider, end their sessions, and remove the roles that came from groups."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)

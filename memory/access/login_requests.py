@@ -24,8 +24,8 @@ from memory.db.locks import LockSpace, lock_until_commit
 LIFETIME = timedelta(minutes=10)
 # Without vowels and digits, a code spells no word and has no characters that look alike.
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
-# All addresses together may have this many times as many open requests as one.
-_ADDRESSES = 50
+# The server's limit on open requests is this many times the limit for one address.
+_SERVER_LIMIT_FACTOR = 50
 _NOT_OPEN = Message("This code is wrong, has expired or has been used. Check it, or start the login again.")
 
 
@@ -58,7 +58,7 @@ def request_login(machine: str, *, address: str) -> LoginCodes:
     remove_expired_requests()
     if (
         LoginRequest.objects.filter(address=address).count() >= LIMITS.pending_logins
-        or LoginRequest.objects.count() >= LIMITS.pending_logins * _ADDRESSES
+        or LoginRequest.objects.count() >= LIMITS.pending_logins * _SERVER_LIMIT_FACTOR
     ):
         minutes = LIFETIME // timedelta(minutes=1)
         raise Throttled("Too many logins are waiting for approval. Try again in {minutes} minutes.", minutes=minutes)

@@ -133,6 +133,7 @@ class Caller:
 
     @property
     def _is_prefix_token(self) -> bool:
+        """Whether it is a token that may write wherever it may read. Its refusals speak of its prefix."""
         return self.actor.kind == ActorKind.TOKEN and self.writable == self.visibility
 
     def require_writable(self, path: str) -> None:
@@ -151,7 +152,7 @@ class Caller:
             raise Forbidden("This token reaches only its own branch.")
 
     def may(self, permission: Permission) -> bool:
-        # A personal token lies where an agent can read it, so it must not be able to approve or unprotect anything.
+        # An agent can read a personal token's file, so the token must not be able to approve or unprotect anything.
         withheld = self.personal_token_id is not None and permission not in _PERMISSIONS[Role.AGENT]
         return permission in _PERMISSIONS[self.role] and not withheld
 

@@ -146,8 +146,8 @@ def set_role(
 ) -> Grant | None:
     """Give the user a role and return it, or remove it with None. With neither list, the role keeps its folders.
 
-    A role that came from groups stops following them, unless it is `expected` and stays the same. Raises Conflict if
-    the current role is not `expected`, if given.
+    If `expected` is given, raise Conflict unless it is the current role. A role that came from groups stops following
+    them, except when `expected` is given and nothing changes.
     """
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)

@@ -16,7 +16,7 @@ from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 
-from memory.access.audit import Action
+from memory.access.audit import UNDOING_ACTIONS
 from memory.core.errors import NotFound
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import OPEN, Erasure, Memory, Ref, Revision
@@ -26,8 +26,6 @@ from memory.ledger.read.views import View
 from memory.ledger.refs import revisions_of
 from memory.text.format.history_block import Op
 from memory.text.paths import folders_of
-
-_UNDOING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK)
 
 
 class MemoryId(NamedTuple):
@@ -53,13 +51,13 @@ class UnknownMemory(NotFound):
 
 
 class Lifetimes:
-    """The versions at which some memories were created again. It takes two statements at most."""
+    """The versions at which some memories were created again. Loading them takes at most two statements."""
 
     def __init__(self, ref: Ref, memory_ids: Collection[int]) -> None:
         chains = revisions_of(ref).filter(memory__in=memory_ids)
         deleted_until = set(chains.filter(op=Op.DELETE).values_list("memory_id", "valid_until"))
         following = chains.filter(data_version__in=[until for _, until in deleted_until if until != OPEN])
-        created = following.exclude(op=Op.DELETE).exclude(batch__action__in=_UNDOING_ACTIONS).order_by("data_version")
+        created = following.exclude(op=Op.DELETE).exclude(batch__action__in=UNDOING_ACTIONS).order_by("data_version")
         self._starts = defaultdict[int, list[int]](list)
         for memory_id, version in created.values_list("memory_id", "data_version"):
             if (memory_id, version) in deleted_until:
@@ -122,7 +120,7 @@ class Version:
 def _versions(view: View) -> QuerySet[Revision]:
     """Return the revisions that are versions, each with its `change`.
 
-    A pruned revision is none, and neither is a change to a memory that stays deleted. A memory that was moved into
+    Pruned revisions are left out, and so are changes to a memory that stays deleted. A memory that was moved into
     the caller's folders counts as created then.
     """
     earlier = view.revisions().filter(memory=OuterRef("memory"), data_version__lt=OuterRef("data_version"))

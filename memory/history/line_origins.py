@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.core.cache import cache
 
-from memory.access.audit import Action
+from memory.access.audit import UNDOING_ACTIONS, Action
 from memory.ledger.models import Revision
 from memory.ledger.read.content import follows, iter_texts
 from memory.ledger.read.views import View
@@ -17,7 +17,7 @@ from memory.text.encoding import decode, sha256
 from memory.text.format.history_block import Op
 
 RELEASE_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK)
-RESTORING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, *RELEASE_ACTIONS)
+RESTORING_ACTIONS = (*UNDOING_ACTIONS, *RELEASE_ACTIONS)
 """Actions that mostly bring back lines which someone else wrote earlier."""
 _MOST_CACHED_RUNS = 20_000
 

@@ -36,8 +36,8 @@ def find_candidates(
 ) -> Iterator[Candidates]:
     """Yield the candidates among the revisions whose `field` is above `after`, one chunk at a time.
 
-    Revisions with the same key are in the same chunk. It stops at the end, or when the work so far, including the
-    search of the candidates, equals that of searching `budget` revisions.
+    Revisions with the same key are in the same chunk. It stops early once ruling out revisions and searching the
+    candidates has cost as much as searching `budget` revisions would.
     """
     sieve, size, work = Sieve(phrase), min(_FIRST_CHUNK, budget), 0.0
     while after is not None and work < budget:

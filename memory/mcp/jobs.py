@@ -5,5 +5,5 @@ from memory.mcp.sessions import remove_idle_sessions
 
 
 @job("mcp-sessions", every=3600)
-def expire_sessions() -> None:
+def expire_mcp_sessions() -> None:
     remove_idle_sessions()

@@ -1,4 +1,4 @@
-"""Starts, finds and ends MCP sessions, and keeps what each one has read where every web worker finds it."""
+"""Starts, finds and ends MCP sessions. What each has read is kept in the database, for every web worker to use."""
 
 import hmac
 import secrets
@@ -34,7 +34,7 @@ class Session:
     secret: bytes = field(repr=False)
 
     def take_turn(self) -> AbstractContextManager[bool]:
-        """Keep the session's other calls out during the block. Yield False at once if one of them is running."""
+        """Lock the session during the block, and yield True. If another call has the lock, yield False at once."""
         return locked_if_free(LockSpace.MCP_SESSION, self.row_id % 2**31)
 
     def load_reading(self, name: str) -> dict[str, Any]:
@@ -43,7 +43,7 @@ class Session:
     @transaction.atomic
     def save_reading(self, name: str, reading: dict[str, Any]) -> None:
         """Replace what the client has read of one memory. An empty `reading` removes it."""
-        # The turn is not enough: a call that waits for the chat model gives it up, together with its connection.
+        # The lock of `take_turn` is not enough: a call that waits for the chat model releases it with its connection.
         readings = self._readings(self._row().select_for_update())
         readings.pop(self._key(name), None)
         if reading:
@@ -65,7 +65,7 @@ class Session:
 
 
 def take_turn_in_task(task_id: int) -> AbstractContextManager[bool]:
-    """Do what `Session.take_turn` does for all writers of a task, whose writes are not merged with each other."""
+    """Lock a task as `Session.take_turn` locks a session. A task's concurrent writes would overwrite each other."""
     return locked_if_free(LockSpace.MCP_TASK, task_id % 2**31)
 
 

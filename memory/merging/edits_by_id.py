@@ -26,7 +26,7 @@ from memory.merging.models import Proposal, ProposedChange, State
 from memory.merging.submit import Submission
 from memory.merging.three_way import Heads, MergeResult
 
-# A folder sync sends a refused write again every few seconds, for as long as its session lasts.
+# A client that syncs a folder through the memory stores API sends a refused write again every few seconds.
 _REJECTION_LASTS = timedelta(days=1)
 
 
@@ -70,7 +70,8 @@ def apply_edit(ref: Ref, edit: Edit, *, by: Caller) -> Revision:
     # This input only tells the submission which paths to lock.
     source, memory_id = (head.path, head.memory_id) if head else (request.path, None)
     locks = MergeInput(source, request.path, memory_id, 0, None, None)
-    submission = _EditSubmission(ref, by, "", IdempotencyKey(ref.store, by, None, list), {locks.path: locks}, edit=edit)
+    no_key = IdempotencyKey(ref.store, by, None, lambda: None)
+    submission = _EditSubmission(ref, by, "", no_key, {locks.path: locks}, edit=edit)
     outcome = submission.run()
     if outcome.proposal and outcome.needs_review:
         raise NotAccepted(outcome.proposal)
@@ -82,6 +83,8 @@ def apply_edit(ref: Ref, edit: Edit, *, by: Caller) -> Revision:
 
 @dataclass(kw_only=True)
 class _EditSubmission(Submission):
+    """A submission that builds its one input from the locked head, so that there is never anything to merge."""
+
     edit: Edit
     path: str = ""
     """The path that the memory has after the write."""
@@ -96,7 +99,9 @@ class _EditSubmission(Submission):
         self.path = head.path if head and edit.path is None else locks.to
         base = heads.text(head) if head else None
         text = None if edit.deletes else base if edit.text is None else edit.text
-        occupant = occupant if (occupant := heads.at_path[self.path]) and not occupant.deleted else None
+        at_path = heads.at_path[self.path]
+        occupant = at_path if at_path and not at_path.deleted else None
+        # Nothing is written if the memory is already as asked, or if an earlier attempt has created it.
         if occupant and heads.text(occupant) == text and (occupant == head if head else edit.is_retry):
             return []
         if head and edit.expected_sha256 not in (None, head.sha256):

@@ -7,13 +7,11 @@ from itertools import chain, islice
 
 from django.db.models import prefetch_related_objects
 
-from memory.access.audit import Action
+from memory.access.audit import UNDOING_ACTIONS
 from memory.ledger.models import Revision
 from memory.ledger.read.content import iter_texts_oldest_first
 from memory.text.encoding import is_utf8
 from memory.text.merge.undo import Undone, Version, undo_edits
-
-_UNDOING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK)
 
 
 class _Unreadable(Exception):
@@ -49,7 +47,7 @@ def undo_revisions(requests: Sequence[UndoRequest]) -> list[Undone | None]:
 
 def is_undelete(deleted: Revision, revision: Revision) -> bool:
     """Return whether the revision after a delete brings back an earlier text, instead of a newly written one."""
-    return revision.sha256 == deleted.sha256 or revision.batch.action in _UNDOING_ACTIONS
+    return revision.sha256 == deleted.sha256 or revision.batch.action in UNDOING_ACTIONS
 
 
 def _versions(request: UndoRequest, texts: Iterator[tuple[Revision, bytes | None]]) -> Iterator[Version]:
@@ -73,6 +71,6 @@ def _versions(request: UndoRequest, texts: Iterator[tuple[Revision, bytes | None
             anew = deleted is not None and not is_undelete(deleted, revision) and not (undone and delete_undone)
             if (clean_part := request.clean_parts.get(revision.id)) is not None:
                 yield Version(clean_part, anew=anew)
-            restoring = revision.batch.action in _UNDOING_ACTIONS
+            restoring = revision.batch.action in UNDOING_ACTIONS
             yield Version(text.decode(), undone, anew, anew and delete_undone, restoring)
             deleted, delete_undone, skipped = None, False, False

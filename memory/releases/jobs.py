@@ -20,7 +20,7 @@ from memory.releases.runs import work_off
 @job("releases", every=1, leader_lock=JobKey.RELEASES)
 def tend_releases() -> None:
     """Check canaries, compare shadow reads, finish interrupted releases, and remove unused preview branches."""
-    if not queries.any_release_needs_tending():
+    if not queries.any_release_has_work():
         return
     for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
         watch_canary(store)

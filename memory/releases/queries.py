@@ -4,7 +4,7 @@ from memory.db import sql
 from memory.releases.models import UNDER_WAY, RunState
 
 
-def any_release_needs_tending() -> bool:
+def any_release_has_work() -> bool:
     """Return whether any store has a candidate that is under way or unsettled, or a preview branch."""
     statement = """
         SELECT EXISTS (

@@ -54,12 +54,10 @@ def suggestions_for(ref: Ref, plan: RollbackPlan, *, by: Caller) -> list[Suggest
         edges += edges_of(view, carriers, outward=True, kinds=[EdgeKind.CONSUMED, EdgeKind.LINK])
         suggestions = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
         listed = {item.head.memory_id for item in plan.items} | {edge.derived.memory_id for edge in edges}
-        unlisted = [(root, hit, lines) for root, hit, lines in hits if hit.revision.memory_id not in listed][
-            : _HITS // 5
-        ]
-        suggestions += [
-            Suggestion(r, "similar", root) for root, hit, lines in unlisted if (r := _writer_of(view, hit, lines))
-        ]
+        unlisted = [(root, hit, lines) for root, hit, lines in hits if hit.revision.memory_id not in listed]
+        for root, hit, lines in unlisted[: _HITS // 5]:
+            if writer := _writer_of(view, hit, lines):
+                suggestions.append(Suggestion(writer, "similar", root))
         heads = latest_in(view, {suggestion.revision.memory_id for suggestion in suggestions})
     firsts: dict[object, Suggestion] = {}
     for suggestion in suggestions:

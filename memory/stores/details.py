@@ -21,7 +21,7 @@ from memory.text.encoding import printable
 _TITLE_CHARACTERS, _DESCRIPTION_CHARACTERS = 255, 1024
 _MOST_PAIRS, _KEY_CHARACTERS, _VALUE_CHARACTERS = 16, 64, 512
 _NAME_ATTEMPTS = 20
-# Longer than a client goes on repeating one request.
+# No client retries one request for longer than this.
 _RETRY_PERIOD = timedelta(minutes=30)
 
 

@@ -7,7 +7,7 @@ from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from memory.access.audit import Action
+from memory.access.audit import UNDOING_ACTIONS, Action
 from memory.ledger.models import OPEN, Revision
 from memory.ledger.read.views import View
 from memory.ledger.schemas import rules_at
@@ -22,7 +22,7 @@ from memory.releases.spec.definitions import Release
 from memory.text.format.fields import Document, read_document
 
 _BOOKKEEPING = ("schema_version", "migration")
-_UNDO_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, Action.MIGRATE)
+_UNDO_ACTIONS = (*UNDOING_ACTIONS, Action.MIGRATE)
 """When one of these actions deletes a copy, it undoes the migration, and does not mean to delete the original."""
 
 
