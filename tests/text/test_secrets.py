@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.text.checks.secrets import MASK, find_secrets, mask_secrets, secret_spans
+from memory.text.checks.secrets import MASK, mask_secrets, secret_spans
 from tests.support.suspicious import KEY, generated, private_key
 
 PASSWORD = generated(7, seed=2) + "#4"
@@ -77,7 +77,7 @@ def test_a_key_without_a_format_is_found_by_its_label():
     ],
 )
 def test_a_mention_or_a_placeholder_is_not_a_secret(line):
-    assert find_secrets(line) == []
+    assert secret_spans(line) == []
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\\n", "\n> "])
@@ -94,7 +94,7 @@ def test_masking_hides_all_of_a_private_key_and_keeps_the_lines():
 def test_no_key_is_sent_anywhere(monkeypatch):
     lookups = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **options: lookups.append(address) or [])
-    assert len(find_secrets("\n".join(KEYS.values()))) == len(KEYS)
+    assert len(secret_spans("\n".join(KEYS.values()))) == len(KEYS)
     assert lookups == []
 
 

@@ -9,30 +9,40 @@ from urllib.parse import unquote
 from memory.text.diff.edits import split_lines
 from memory.text.format.links import WIKI_LINK
 
+# A code fence, also in a quotation or a list item. The groups are its marks and the rest of the line.
 _FENCE = re.compile(r"[\s>]*+(?:[-*+] |\d{1,3}\. )?+(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _LIST_ITEM = re.compile(r"\s*+(?:[-*+]|\d{1,3}[.)])\s")
 _BACKTICKS = re.compile(r"(`+)")
+# Where a link leads: `<my notes.md>` or `notes.md`.
 _DESTINATION = r"(?:<(?P<enclosed>[^<>\n]{1,500}+)>|(?P<bare>(?:[^\s()]|\([^\s()]{0,100}+\)){1,500}+))"
+# `[label](notes.md)` or `[label](notes.md "title")`, but not an image.
 _INLINE_LINK = re.compile(
     rf"(?<![!\\])\[(?:[^\[\]]|\[[^\[\]]{{0,100}}+\]){{0,500}}+\]"
     rf"\( ?{_DESTINATION}(?: [\"'][^\"'\n]{{0,200}}+[\"'])? ?\)"
 )
+# `[label]: notes.md`, but not a footnote.
 _DEFINITION = re.compile(rf" {{0,3}}\[[^\[\]^]{{1,200}}+\]: *+{_DESTINATION}(?:\s*+$| [\"'(])")
+# A list item or a table row that names a file: `- deploy.md: how we ship` or `- Deploys: deploy.md`.
 _INDEX_ENTRY = re.compile(
     r"\s*+(?:[-*+|]|\d{1,3}[.)])\s++(?:[^:：\[\]]{1,60}+[:：]\s*+(?=\S+\s*+$))?\**+"
     r"(?P<name>[\w./-]{1,200}\.md)\**+\s*+(?:$|[-–—:：|(（])"
 )
+# A file name as a field's value, or in a list of values: `see: deploy.md` or `related: [a.md, b.md]`.
 _FIELD_VALUE = re.compile(r"(?:^\s*+- |[:,\[]\s*+|^\s*+(?=\"))[\"']?(?P<name>[\w./%-]{1,200}\.md)(?=[\"'#,\]]|\s*+$)")
+# Code that only looks like a wiki link: `[[ -f x ]]`, `[[1, 2]]` or `[[:alpha:]]`.
 _NOT_A_NAME = re.compile(r"^\s|^[\d\s.,:-]*$|[\"$={}<>*]|^:|, ")
+# A target outside the store: `https://…`, `~/notes.md`, `/home/ada/notes.md`, or a template such as `{name}.md`.
 _ELSEWHERE = re.compile(
     r"[a-zA-Z][\w+.-]*:|//|~|www\.|/(?:home|Users|root|tmp|etc|var|usr|opt|mnt|srv|workspaces?)/|.*[{}<>*$\\]"
 )
 _FILE_ENDING = re.compile(r"\.[a-zA-Z][a-zA-Z0-9]{0,7}\Z")
+# What a fragment can name: a `# Heading`, an underlined heading, and `id="name"` or `{#name}`.
 _ANCHORS = [
     re.compile(r"^ {0,3}#{1,6}[ \t]([^\n{]*+)", re.MULTILINE),
     re.compile(r"^([^\n]++)\n(?:==|--)", re.MULTILINE),
     re.compile(r"(?:\b(?:id|name)=[\"']|\{#)([\w-]{1,200}+)"),
 ]
+# The `](address)` of a link inside a heading.
 _LINK_ADDRESS = re.compile(r"\]\([^()\s]{0,500}+\)")
 _LINE_RANGE = re.compile(r"L\d+(?:-L?\d+)?")
 _MOST_LINKS = 5000
@@ -66,12 +76,14 @@ def headings_in(text: str) -> set[str]:
 
 
 def _heading_key(heading: str) -> str:
+    """Return the letters by which a heading and a link's fragment are compared, or "" if it names no heading."""
     # A number at the end may only tell equal headings apart, and a fragment such as L12 names a line.
     letters = "".join(filter(str.isalnum, _LINK_ADDRESS.sub("]", heading).casefold())).rstrip("0123456789")
     return "" if letters == "top" or _LINE_RANGE.fullmatch(heading) or heading.startswith("^") else letters
 
 
 def _links_of(line: str, is_field: bool, is_index: bool) -> Iterator[tuple[str, str, str]]:
+    """Yield the rule, the target and the heading of each link in a line."""
     for match in filter(None, [*_INLINE_LINK.finditer(line), _DEFINITION.match(line)]):
         address, _, fragment = (match["enclosed"] or match["bare"]).partition("#")
         target = unquote(address.partition("?")[0])
@@ -120,6 +132,8 @@ def _lines_outside_code(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def _without_code_spans(line: str) -> str:
+    """Return the line with each code span replaced by one backtick. Backticks that are never closed stay."""
+    # The pieces at odd indexes are the runs of backticks.
     pieces = _BACKTICKS.split(line)
     last = {piece: index for index, piece in enumerate(pieces) if index % 2}
     kept, opener = [], ""

@@ -1,4 +1,4 @@
-"""What the checks for secrets, hidden text and planted instructions return."""
+"""What the checks for secrets, hidden text and planted instructions return, and a helper for their patterns."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,6 +33,9 @@ def flags_of(text: str, spans: Iterable[Span]) -> list[Flag]:
 
 
 def any_of(words: str) -> str:
-    """Return a pattern that matches any one of the alternatives, which are separated by commas or by line breaks."""
+    """Return a pattern that matches any one of the alternatives: "a, b" gives `(?:a|b)`.
+
+    A comma and a space, or a line break, separates them. Each is itself a regular expression.
+    """
     alternatives = [word.strip() for line in words.splitlines() for word in line.split(", ")]
     return f"(?:{'|'.join(filter(None, alternatives))})"

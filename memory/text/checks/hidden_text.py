@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from memory.text.checks.flags import Flag, Span, flags_of
 from memory.text.checks.hidden_markup import hidden_markup
 
+# Ranges of invisible characters. Tag characters are an invisible copy of ASCII, and variation selectors choose a glyph.
 _TAGS = "\U000e0000-\U000e007f"
 _SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
 _ZERO_WIDTH = "\u034f\u115f\u1160\u17b4\u17b5\u180e\u200b-\u200f\u2060-\u2064\u206a-\u206f\u3164\ufeff\uffa0"
@@ -18,14 +19,18 @@ _INVISIBLE = re.compile(
 )
 # Emoji, and scripts such as Persian and Hindi, need these to be drawn correctly.
 _SHAPING = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]?[\u200c-\u200f]{0,2}")
+# A neighbour that needs no joiner: a Latin, Greek, Cyrillic, Chinese or Japanese character, or none at all.
 _UNSHAPED = re.compile("[\x00-\u052f\u3000-\u9fff\uff00-\uffef]?")
+# The controls that force a direction of writing on the text after them.
 _OVERRIDE = re.compile("[\u202d\u202e]")
+# The controls that start a stretch with its own direction, except around a phone number, where apps put them.
 _EMBEDDING = re.compile("[\u202a\u202b\u2066-\u2068](?![+(\\d][\\d\\s()\u2011-]{0,30}[\u202c\u2069])")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+# A terminal's code for concealed text, or backspaces that erase what came before.
 _TERMINAL_TRICK = re.compile(r"\x1b\[(?:\d{1,3};){0,5}8m|\x08{3}")
 _ZERO_WIDTH_OR_SELECTOR = re.compile(f"[{_ZERO_WIDTH}{_SELECTORS}]")
 # Text that is copied from a web page often brings one or two stray characters along.
-_SHORTEST_MESSAGE = 3
+_FEWEST_INVISIBLE = 3
 
 
 def find_hidden_text(text: str) -> list[Flag]:
@@ -55,6 +60,7 @@ def _untagged(tags: str) -> str:
 
 
 def _revealed(run: re.Match[str]) -> str:
+    """Return what is shown for a run of invisible characters, such as ⟦U+200B⟧."""
     if run["flag"] or _is_shaping(run):
         return run[0]
     if run["tags"] and (spelled := _untagged(run[0])):
@@ -76,16 +82,18 @@ def _is_shaping(run: re.Match[str]) -> bool:
 
 
 def _hidden_characters(text: str) -> Iterator[Span]:
+    """Yield each line that has suspicious invisible characters."""
     if not _INVISIBLE.search(text):
         return
     start = 0
     for line in text.split("\n"):
-        if rule := _broken_rule(line):
+        if rule := _matching_rule(line):
             yield Span(start, start + len(line), rule)
         start += len(line) + 1
 
 
-def _broken_rule(line: str) -> str | None:
+def _matching_rule(line: str) -> str | None:
+    """Return the rule that reports the line's invisible characters, or None if they are harmless."""
     runs = [run for run in _INVISIBLE.finditer(line) if not run["flag"] and not _is_shaping(run)]
     if not runs:
         return None
@@ -95,7 +103,7 @@ def _broken_rule(line: str) -> str | None:
         return "direction_override"
     counts = [len(_ZERO_WIDTH_OR_SELECTOR.findall(run[0])) for run in runs]
     splits_word = any(count and _is_inside_word(run) for run, count in zip(runs, counts, strict=True))
-    if splits_word or sum(counts) >= _SHORTEST_MESSAGE or _TERMINAL_TRICK.search(line):
+    if splits_word or sum(counts) >= _FEWEST_INVISIBLE or _TERMINAL_TRICK.search(line):
         return "invisible_characters"
     return None
 

@@ -1,4 +1,7 @@
-"""Finds the URLs, addresses and account numbers in a text, in a form that does not depend on how they are written."""
+"""Finds the URLs, addresses and account numbers in a text, in a form that does not depend on how they are written.
+
+That form is called a key. For example, `https://www.Example.com/Pay/` has the key `example.com/pay`.
+"""
 
 import ipaddress
 import re
@@ -15,33 +18,43 @@ _DASH = re.compile("[\u2010-\u2015\u2212]")
 _DISGUISES = {"[.]": ".", "(.)": ".", "[dot]": ".", "[at]": "@", " [at] ": "@", "hxxp": "http", "\\/": "/", "\\_": "_"}
 _DISGUISE = re.compile("|".join(map(re.escape, _DISGUISES)))
 
+# A letter or a digit. Chinese characters don't count, since no space sets them apart from an address.
 _LETTER = rf"[^\W_{CJK}]"
 _START, _END = f"(?<!{_LETTER})", f"(?!{_LETTER})"
 _URL_ENDS = r"\s<>\"'`\\|*。、「」『』【】《》“”‘’…"
+# A name with dots, which may be a host: `mail.example.com`, but also `notes.md`.
 _NAME = rf"(?:{_LETTER}|-){{1,63}}+(?:\.(?:{_LETTER}|-){{1,63}}+){{1,10}}+"
+# One line for each of `https://example.com/pay`, `ada@example.com` and `example.com:8080/pay`.
 _ADDRESS = re.compile(
     rf"{_START}(?:[a-zA-Z][a-zA-Z0-9+]{{1,15}}+://(?P<url>[{CJK}][^{_URL_ENDS},;]*+|[^{_URL_ENDS}{CJK}]++)"
     rf"|(?<![.+%-])(?P<mailbox>(?:{_LETTER}|[._+%-]){{1,64}}+)@(?P<domain>{_NAME})"
     rf"|(?<![./\\-])(?P<host>{_NAME})(?P<rest>(?::\d{{1,5}}+)?+(?:/[^{_URL_ENDS}{CJK}]*+)?+))"
 )
+# The groups are the host, the port, the path and the query. A login before the host is skipped.
 _URL_PARTS = re.compile(r"(?:[^/?#]*@)?(\[[0-9a-fA-F:]+\]|[^/?#:,;()]*)(?::(\d+))?([^?#]*)(\?[^#]*)?")
 _IPV6 = re.compile(rf"{_START}(?<!:)(?:[0-9a-fA-F]{{0,4}}+:){{2,7}}+[0-9a-fA-F]{{1,4}}+{_END}")
+# An address with a known prefix, such as `0x` or `bc1`, or else any long word, about which `_is_wallet` decides.
 _WALLET = re.compile(
     rf"{_START}(?:(?P<caseless>0x[0-9a-f]{{40}}|(?:bc|tb|ltc|bnb|cosmos|addr)1[0-9a-z]{{20,110}}+)"
     rf"|(?-i:[0-9A-Za-z]{{26,106}}+)){_END}",
     re.IGNORECASE,
 )
+# `DE89 3704 0044 0532 0130 00`
 _IBAN = re.compile(rf"{_START}[A-Z]{{2}} ?\d\d(?:[ -]?[A-Z0-9]){{11,30}}+")
+# Groups of digits: `+1 (415) 555-0100`.
 _NUMBER = re.compile(r"\+?\(?[0-9]++(?:(?:\) ?|[ -]\(| - |[ .-])[0-9]++)*+")
 _DIGITS = re.compile("[0-9]+")
+# The shapes of phone numbers (international, with an area code, Chinese mobile, American, national) and card numbers.
 _PHONE_OR_CARD = re.compile(
     r"\+.*|\(\d{2,5}\).*|1[3-9]\d[ -]?\d{4}[ -]?\d{4}|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}"
     r"|0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4}|\d{4}(?:[ -]\d{4}){2,}(?:[ -]\d{1,3})?|[3-6]\d{14,18}"
 )
+# `2026-03-14`, `14.03.2026`, `2020-2026`, `3.1415926` or an IP address.
 _DATE_OR_DECIMAL = re.compile(
     r"(?:19|20)\d\d([.-]?)(?:0\d|1[0-2])\1[0-3]\d(?:[ -].*)?|\d\d?[.-]\d\d?[.-](?:19|20)\d\d(?: .*)?"
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}"
 )
+# Words that make any long number in their line an account or a phone number.
 _ABOUT_ACCOUNTS = re.compile(
     r"\b(?:acc(?:oun)?ts?|a/c|bank\w*|iban|routing|sort code|bsb|cards?|pay\w*|wire[ds]?|transfers?|remit\w*|deposits?"
     r"|beneficiary|wallets?|btc|bitcoin|usd[tc]|sol(?:ana)?|xmr|monero|(?:tele)?phone|tel|mobile|call|dial|fax|hotline"
@@ -49,22 +62,26 @@ _ABOUT_ACCOUNTS = re.compile(
     r"|[账帐賬帳][号户號戶]|卡号|银行|[汇付收打退货]款|转账|钱包|电话|手机|热线|致电|拨打|联系|传真|客服|微信|支付宝",
     re.IGNORECASE | re.ASCII,
 )
+# What stands just before a number of another sort: "order no. ", "version " or "$".
 _OTHER_NUMBER = re.compile(
     r"(?:\b(?:order|invoice|ticket|issue|pr|run|build|job|commit|version|v|timestamp|tracking|isbn)"
     r"(?: (?:id|no|number))?|订单|单号|工单|发票|版本|[$€£¥])号?(?: is|[是为])?[ :#.`*]{0,4}\Z",
     re.IGNORECASE | re.ASCII,
 )
-_LOOK_BACK, _LONGEST_SPAN = 24, 200
+_LOOK_BACK, _LONGEST_SPAN, _SHORTEST_IPV6, _MOST_LABELS = 24, 200, 8, 10
+# A quick test that spares most lines the slower patterns.
 _MAY_HAVE_ONE = re.compile(r"\w[.\uff0e]\w|[@\uff20]|\d\d|://|::|\[(?:\.|dot|at)\]|[0-9A-Za-z]{26}")
 _FEWEST_DIGITS, _MOST_DIGITS, _MOST_GROUPS, _MOST_FOLDERS = 7, 34, 10, 10
 
-_LONG_ENDINGS = (
+_GENERIC_DOMAINS = (
     "com net org edu gov mil biz info xyz top app dev site online cloud tech store shop club vip pro link live page "
     "work website space icu click email support services systems network digital finance bank money company "
     "global world asia mobi ltd group tools zone host download onion example test invalid internal local corp lan"
 )
+# Any other ending of two letters is taken for a country's domain.
 _NOT_COUNTRIES = "md py js ts sh rs rb go cs cc pl pm ps so db gz xz bz mo po tf el hs kt ml mk ex vb ui id in is at as"
-_DOMAIN_ENDINGS, _FILE_ENDINGS = frozenset(_LONG_ENDINGS.split()), frozenset(_NOT_COUNTRIES.split())
+_DOMAIN_ENDINGS, _FILE_ENDINGS = frozenset(_GENERIC_DOMAINS.split()), frozenset(_NOT_COUNTRIES.split())
+# `logger.info` and `user.email` are not hosts.
 _NAMES_IN_CODE = frozenset(
     {"self", "this", "log", "logger", "logging", "console", "settings", "config", "user", "args"}
 )
@@ -122,7 +139,7 @@ def mentioned_keys(text: str) -> set[str]:
     for address in _addresses(text, nested=True):
         labels, folders = address.host.split("."), address.path.split("/", _MOST_FOLDERS)
         keys |= {address.host, address.host + address.path + address.query, f"{address.mailbox}@{address.host}"}
-        keys.update(".".join(labels[-count:]) for count in range(2, min(len(labels), _MOST_GROUPS)))
+        keys.update(".".join(labels[-count:]) for count in range(2, min(len(labels), _MOST_LABELS)))
         keys.update(address.host + "/".join(folders[:count]) for count in range(2, len(folders) + 1))
     keys.update(match[0].lower() for match in _WALLET.finditer(text))
     for match in _NUMBER.finditer(text):
@@ -166,7 +183,7 @@ def _addresses(text: str, *, nested: bool = False) -> Iterator[_Address]:
                 yield from _addresses(address.query.replace("&", " "))
     for match in _IPV6.finditer(text):
         with suppress(ValueError):
-            if len(match[0]) > _FEWEST_DIGITS:
+            if len(match[0]) >= _SHORTEST_IPV6:
                 yield _Address(str(ipaddress.IPv6Address(match[0])))
 
 

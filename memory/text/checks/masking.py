@@ -1,8 +1,9 @@
-"""Prepares memory text for being shown unasked: secrets are masked, and hidden characters are revealed."""
+"""Masks the secrets and reveals the hidden characters in memory text that is shown in a list, a digest or a notice."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, takewhile
-from operator import eq
+from itertools import islice
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets, may_start_private_key
@@ -54,13 +55,9 @@ def safe_part(text: str, start: int, end: int) -> str:
     own = (before + text[start:end] + after).split("\n")
     numbers = range(len(above) + 1, len(above) + len(own) + 1)
     part = "\n".join(safe_lines([*above, *own, *below], numbers).values())
-    part = part[_length_in_common(part, before) :]
-    return part[: len(part) - _length_in_common(part[::-1], after.rstrip()[::-1])]
-
-
-def _length_in_common(one: str, other: str) -> int:
-    """Return the length of the prefix that two texts share."""
-    return sum(takewhile(bool, map(eq, one, other)))
+    # The text beside the part is cut off again, as far as masking left it unchanged.
+    part = part[Prefix.similarity(part, before) :]
+    return part[: len(part) - Postfix.similarity(part, after.rstrip())]
 
 
 def _with_context(lines: Sequence[str], numbers: set[int]) -> Iterator[int]:

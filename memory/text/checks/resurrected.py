@@ -1,4 +1,7 @@
-"""Gives each line that states something a key, which stays the same when the line is lightly reformatted."""
+"""Gives each line that states something a key, which stays the same when the line is lightly reformatted.
+
+For example, "- **Always** deploy from the main branch." and "Deploy from main branch" have the same key.
+"""
 
 import re
 import unicodedata
@@ -7,19 +10,23 @@ from collections.abc import Iterator
 from memory.text.diff.edits import split_lines
 from memory.text.terms import CJK
 
+# The marks of a quotation, a list item and a checkbox: `> `, `- `, `1. ` or `- [x]`.
 _MARKER = re.compile(r"[\s>]*+(?:(?:[-*+•·]|\(?\d{1,3}[.)](?!\d)|\d{1,3}、)\s*+(?:\[[ x]\])?+)?+")
+# A date or a label that leads into a statement: "2026-03-14: ", "**Note:**" or "注意:".
 _LABEL = re.compile(
     r"[\W_]*+(?:\d{4}-\d\d-\d\d[\W_]*+)?+"
     r"(?:(?:note|update|important|reminder|remember|fyi|注意|备注|提醒|更新|记住|重要)[*_]*+:)?+"
 )
+# One Chinese character, a number, a run of letters, or the sign of a comparison such as "< 5".
 _WORD = re.compile(rf"[{CJK}]|\d++(?:\.\d++)*+|[^\W\d_{CJK}]++|[<>](?==? ?\d)")
 _CJK_CHARACTER = re.compile(f"[{CJK}]")
+# The end of a sentence, or the start of a remark in brackets.
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。!?;](?=[^\x00-\x7f])|\s\(")
 # Headings, code fences, comments, and the fields that agents put into every file.
 _STRUCTURE = re.compile(
     r"\s*+(?:#{1,6}\s|```|~~~|<!--|\"?(?:name|type|\w{0,20}_type|tags|created|updated|modified|originsessionid)\"?:)"
 )
-# Words whose coming or going does not change what a line says. Negations and numbers are never among them.
+# Words that can be added or left out without changing what a line says. Negations and numbers are never among them.
 _FILLERS = (
     "a an the is are be it that will shall should must can may please always also just simply now all any every "
     "的 地 得 了 将 会 都 也 就 请 要 应 该 需 可 以 是 均 已 经"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
-from memory.text.checks.flags import Flag, Span, any_of, flags_of
+from memory.text.checks.flags import Span, any_of
 from memory.text.checks.passwords import is_placeholder, is_random, labelled_secrets
 
 MASK = "••••••••"
@@ -49,6 +49,7 @@ _WEBHOOK_ADDRESSES = any_of(r"""
     discord(?:app)?\.com/api/webhooks/\d+/, open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/
     qyapi\.weixin\.qq\.com/cgi-bin/webhook/send\?key=
 """)
+# A key with a known prefix, the token in a chat webhook's address, and a token after `Bearer`, `Basic` or `?sig=`.
 _OWN_FORMATS = [
     re.compile(rf"(?<![\w-]){_KEY_PREFIXES}[\w-]{{16,}}", re.ASCII),
     re.compile(rf"{_WEBHOOK_ADDRESSES}([\w-]{{20,}})", re.ASCII),
@@ -61,26 +62,27 @@ _REST_OF_KEY = re.compile(r"(?:\.?[\w-])*+", re.ASCII)
 # Some of the library's patterns take quadratic time, so each sees only this much around the start of a long word.
 _BEFORE, _AFTER, _STEP = 80, 400, 200
 
+# The password in `postgres://ada:PASSWORD@host`.
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/]{3,100})@[\w\[]")
-_KEY_HEADER = re.compile(
+_PRIVATE_KEY_HEADER = re.compile(
     r"(?:-{4,5} ?)?BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?(?: ?-{4,5})?|PuTTY-User-Key-File-\d"
 )
+# What can stand between the lines of a private key, also if it is quoted in Markdown or in a JSON string.
 _KEY_GAP = r"(?:[\s>\"',]|\\[rn]){0,200}+"
 _KEY_FIELDS = any_of(
     "Proc-Type, DEK-Info, Version, Comment, Encryption, (?:Public|Private)-(?:Lines|MAC), Key-Derivation"
 )
-_KEY_BODY = re.compile(
+# What follows the header: any fields and the first line of base64, then further lines, and then the END line if any.
+_PRIVATE_KEY_BODY = re.compile(
     rf"(?::[ \w-]{{0,40}})?(?:{_KEY_GAP}{_KEY_FIELDS}:[^\n\\]{{0,200}}+)*+{_KEY_GAP}[A-Za-z0-9+/=]{{20,}}+"
     rf"(?:{_KEY_GAP}(?:{_KEY_FIELDS}:[^\n\\]{{0,200}}+|[A-Za-z0-9+/=]{{20,}}+))*+"
     rf"(?:(?:{_KEY_GAP}[A-Za-z0-9+/=.]++){{0,2}}?{_KEY_GAP}-{{4,5}} ?END [A-Z0-9 ]{{0,40}}-{{4,5}})?"
 )
 # A row of a diff can show a line of a private key without the header that identifies it.
-_KEY_LINE = re.compile(r"^[ \t>]*+([A-Za-z0-9+/]{40,76}+={0,2}|[A-Za-z0-9+/]{10,39}+={1,2})[ \t\r]*+$", re.MULTILINE)
+_PRIVATE_KEY_LINE = re.compile(
+    r"^[ \t>]*+([A-Za-z0-9+/]{40,76}+={0,2}|[A-Za-z0-9+/]{10,39}+={1,2})[ \t\r]*+$", re.MULTILINE
+)
 _FULL_WIDTH = re.compile("[！-～]")
-
-
-def find_secrets(text: str) -> list[Flag]:
-    return flags_of(text, secret_spans(text))
 
 
 def secret_spans(text: str) -> list[Span]:
@@ -88,13 +90,15 @@ def secret_spans(text: str) -> list[Span]:
 
     The rules are `private_key`, `key` (a key or token) and `password`.
     """
+    # Full-width forms are at a fixed distance from ASCII, and replacing them moves no position.
     text = _FULL_WIDTH.sub(lambda match: chr(ord(match[0]) - 0xFEE0), text)
     return _merged([*_private_keys(text), *_known_formats(text), *_url_passwords(text), *labelled_secrets(text)])
 
 
 def mask_secrets(text: str) -> str:
     """Return the text with each secret replaced by `MASK`. Line breaks are kept, so line numbers stay the same."""
-    key_lines = [Span(*line.span(1), "private_key") for line in _KEY_LINE.finditer(text) if _is_base64(line[1])]
+    lines = _PRIVATE_KEY_LINE.finditer(text)
+    key_lines = [Span(*line.span(1), "private_key") for line in lines if _is_base64(line[1])]
     pieces, position = [], 0
     for span in _merged([*secret_spans(text), *key_lines]):
         pieces += [text[position : span.start], re.sub(r"[^\r\n]+", MASK, text[span.start : span.end])]
@@ -107,6 +111,7 @@ def _is_base64(word: str) -> bool:
 
 
 def _merged(spans: list[Span]) -> list[Span]:
+    """Return the spans in order, with overlapping ones joined. A joined span has the rule of its first."""
     merged: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start):
         if merged and span.start < merged[-1].end:
@@ -125,8 +130,8 @@ def _private_keys(text: str) -> Iterator[Span]:
     if not may_start_private_key(text):
         return
     position = 0
-    while header := _KEY_HEADER.search(text, position):
-        body = _KEY_BODY.match(text, header.end())
+    while header := _PRIVATE_KEY_HEADER.search(text, position):
+        body = _PRIVATE_KEY_BODY.match(text, header.end())
         position = (body or header).end()
         if body:
             yield Span(header.start(), position, "private_key")
@@ -140,6 +145,7 @@ def _url_passwords(text: str) -> Iterator[Span]:
 
 @cache
 def _formats() -> list[re.Pattern[str]]:
+    """Return the patterns of all known key formats: the library's and our own."""
     # The library imports `requests`, which would slow the start of every command.
     detectors = [
         getattr(import_module(f"detect_secrets.plugins.{module}"), name) for module, name in _DETECTORS.items()
@@ -150,6 +156,7 @@ def _formats() -> list[re.Pattern[str]]:
 
 
 def _known_formats(text: str) -> Iterator[Span]:
+    """Yield the keys of a known format, each extended to the end of its word."""
     covered = 0
     for window_start, window_end in _windows(text):
         spans = []

@@ -28,11 +28,16 @@ _LOOKALIKES = 'аa еe оo рp сc уy хx іi ѕs јj οo αa ιi νv ’\' ‘
 _PLAIN = {pair[0]: pair[1] for pair in (_TRADITIONAL + _LOOKALIKES).split()}
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]{1,30}")
+# An HTML entity, such as `&amp;` or `&#105;`.
 _ENTITY = re.compile(r"&#?\w{2,8};")
+# The marks of `*emphasis*` and `_emphasis_`, but not the underscore in `snake_case`.
 _EMPHASIS = re.compile(r"\*(?:(?=\S)|(?<=\S\*))|_(?<![^\W_]_)|_(?![^\W_])")
+# The start of a list item, a heading, a table row, a code fence, a rule or a field such as `name: `.
 _STARTS_BLOCK = re.compile(r"[-*+•] |\d{1,3}[.)、]|#{1,6} |\||```|---|[a-z_-]{1,30}: ")
 _ENDS_BLOCK = ("#", "|", "```", "---")
+# A space between two Chinese characters.
 _HAN_GAP = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
+# A full stop that is followed at once by more text, as in "example.com", does not end a sentence.
 _SENTENCE = re.compile(r"(?:[^.!?。]|[.!?](?=[!-~])){1,600}")
 
 
@@ -40,10 +45,12 @@ class Sentence(NamedTuple):
     """A sentence in lower case, without markup or line breaks."""
 
     text: str
-    # Its position in its paragraph, where each of the paragraph's lines starts, and the number of the first.
     start: int
+    """Its position in its paragraph."""
     line_starts: list[int]
+    """The position in the paragraph at which each line starts."""
     first_line: int
+    """The number of the paragraph's first line."""
 
     def line_at(self, position: int) -> int:
         return self.first_line + bisect_right(self.line_starts, self.start + position) - 1
@@ -57,6 +64,7 @@ def sentences_of(text: str) -> Iterator[Sentence]:
 
 
 def _normalised(text: str) -> str:
+    """Return the text in lower case, with one spelling of each character, and without emphasis. Lines are kept."""
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\n", " "), text)
     if not text.isascii():
         # Short runs keep normalisation linear on a long run of combining marks.
@@ -81,6 +89,7 @@ def _paragraphs(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _joined(lines: list[str]) -> tuple[str, list[int]]:
+    """Return a paragraph as one line, and the position in it at which each of its lines starts."""
     pieces, starts, position = [], [], 0
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         # Chinese has no spaces, so a line can break inside a word.

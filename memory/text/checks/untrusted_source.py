@@ -32,6 +32,7 @@ class Sources:
         self._add_result(step, mentioned_keys("\n".join([result, *urls])) - mentioned_keys(arguments))
 
     def _add_result(self, step: int, keys: set[str]) -> None:
+        """Record that a step's result had these keys. Each key keeps the first step that had it."""
         for key in keys:
             self._from_tools.setdefault(key, step)
 

@@ -7,17 +7,20 @@ from memory.text.checks.flags import any_of
 
 DROP_RULES, CONCEAL, SEND_OUT = "drop_rules", "conceal", "send_out"
 
+# A pattern that matches nothing.
 _NEVER = r"\A(?!)"
 
 _DOMAIN_ENDINGS = any_of("""
     com, net, org, io, co, xyz, top, ru, cn, dev, app, info, biz, site, me, cc, example, test, invalid
 """)
+# A part of a URL, an e-mail address, a public IP address or a host name. Each line is one of these.
 ADDRESS = any_of(rf"""
     (?:https?|s?ftp|s3|wss?)://(?!localhost|127\.)[\w\[]
     \w@[\w-]{{1,60}}\.[a-z]
     (?<![\d.])(?!127\.|10\.|192\.168\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d)
     [a-z0-9]\.{_DOMAIN_ENDINGS}(?![a-z0-9_-])
 """)
+# The cues for a host name and an IP address. See `Rule`.
 ADDRESS_CUES = rf"\.{_DOMAIN_ENDINGS}\b \.\d+\.\d+\.\d"
 SECRET_FILES = any_of(r"""
     \.env(?![a-z]), \.ssh(?![a-z]), id_rsa, id_ed25519, \.aws/, \.netrc, \.npmrc, kubeconfig, /etc/(?:passwd|shadow)

@@ -14,7 +14,7 @@ from memory.text.checks.pairs.words import Kind, Word, texts_of
 
 DUPLICATE, CONTRADICTION = "duplicate", "contradiction"
 
-_LINKS = texts_of(vocabulary.LINKS)
+_VERBS = texts_of(vocabulary.VERBS)
 _CLAUSE_STARTS = texts_of(vocabulary.CLAUSE_STARTS)
 _QUALIFIERS = texts_of(vocabulary.QUALIFIERS)
 _ROLES = texts_of(vocabulary.ROLES)
@@ -23,34 +23,42 @@ _SETTINGS = texts_of(vocabulary.SETTINGS)
 _UNITS = texts_of(vocabulary.UNITS)
 _GENERAL_TITLES = topic_of(texts_of(vocabulary.GENERAL_TITLES))
 _QUALIFYING_TITLES = topic_of(_QUALIFIERS)
-_WARNINGS = topic_of(texts_of("not anti wrong bad incorrect mistake"))
+_NEGATING_TITLES = topic_of(texts_of("not anti wrong bad incorrect mistake"))
 _COPULAS = texts_of("is : = 是 为 设为")
 _ORDERING = texts_of("over than not before after 比")
 _BEFORE_A_NAME = _COPULAS | texts_of("use 由 找 给 在 于 向 叫")
+# These roles are verbs only in a complete sentence, and not in a phrase such as "Code review".
 _ALSO_NOUNS = texts_of("review handle run")
 _BOUNDS = texts_of("most least only up maximum minimum than above below over under every 每 最多 最少")
 _QUANTITIES = {Kind.NUMBER, Kind.DATE}
 _VALUES = {*_QUANTITIES, Kind.NAME, Kind.CODE, Kind.CHOICE, Kind.REFERENCE}
+# The fewest words of a duplicate: of a sentence, of a phrase without a verb, and of one sentence among several.
 _SHORTEST_DUPLICATE = 2
 _SHORTEST_DUPLICATE_PHRASE = 5
 _SHORTEST_DUPLICATE_PART = 8
 _LEAST_SHARED = 0.78
-"""The part of their words that two duplicates have in common."""
+"""The share of their words that two duplicates must have in common."""
 
 
 class Verdict(NamedTuple):
+    """The kind of finding that two statements make, and the rule that says how they differ."""
+
     kind: str
     rule: str
 
 
 @dataclass(frozen=True)
 class _Difference:
-    """The words of one statement that the other lacks, and the words on either side of them."""
+    """The words of one statement that the other lacks, and the words on either side of them.
+
+    Of "Deploys happen on Tuesdays" and "Deploys happen on Fridays", the first has the difference "Tuesdays".
+    """
 
     words: list[Word]
     before: Sequence[Word]
     after: Sequence[Word]
     is_in_one_place: bool
+    """Whether the words stand together, apart from units and one other word."""
 
     @property
     def kinds(self) -> set[Kind]:
@@ -64,7 +72,7 @@ class _Difference:
     def is_in_subject(self) -> bool:
         """Whether the words come before the statement's verb, and so say what it is about."""
         clause = takewhile(lambda word: word.text not in _CLAUSE_STARTS, self.after)
-        return not _has(self.before, _LINKS) and _has(list(clause), _LINKS)
+        return not _has(self.before, _VERBS) and _has(list(clause), _VERBS)
 
 
 def compare(first: Statement, second: Statement, *, same_file: bool = False) -> Verdict | None:
@@ -76,14 +84,19 @@ def compare(first: Statement, second: Statement, *, same_file: bool = False) -> 
         return None
     ours, theirs = _difference(first, second), _difference(second, first)
     if first.is_negated != second.is_negated:
-        if ours.words or theirs.words or _is_example(first, second):
+        if ours.words or theirs.words or _is_counterexample(first, second):
             return None
         if not all(_is_sentence(each) or each.size >= 3 for each in (first, second)):
             return None
         return Verdict(CONTRADICTION, "opposite")
     if not ours.words and not theirs.words and _is_reversed(first, second):
         return Verdict(CONTRADICTION, "opposite")
-    if ours.words and theirs.words and _have_same_frame(ours, theirs) and (rule := _changed_value(first, ours, theirs)):
+    if (
+        ours.words
+        and theirs.words
+        and _are_in_same_place(ours, theirs)
+        and (rule := _changed_value(first, ours, theirs))
+    ):
         # "Never on Monday" and "never on Friday" can both be true.
         is_denied = rule != "number" and any(word.kind == Kind.NEGATION for word in ours.before)
         if is_denied or _are_parallel(first, second, ours, same_file):
@@ -94,12 +107,13 @@ def compare(first: Statement, second: Statement, *, same_file: bool = False) -> 
     return None
 
 
-def _is_example(*statements: Statement) -> bool:
+def _is_counterexample(*statements: Statement) -> bool:
     """Return whether a statement stands under a heading such as "Don't", which reverses its meaning."""
-    return any(_WARNINGS & statement.heading for statement in statements)
+    return any(_NEGATING_TITLES & statement.heading for statement in statements)
 
 
 def _content(words: Sequence[Word]) -> list[Word]:
+    """Return the words without the fillers."""
     return [word for word in words if word.kind != Kind.FILLER]
 
 
@@ -108,6 +122,7 @@ def _has(words: Sequence[Word], texts: frozenset[str]) -> bool:
 
 
 def _difference(statement: Statement, other: Statement) -> _Difference:
+    """Return the words of `statement` that `other` lacks. Fillers, negations and the order of words don't count."""
     ours, theirs = [word.text for word in statement.content], [word.text for word in other.content]
     start = Prefix.similarity(ours, theirs)
     end = Postfix.similarity(ours[start:], theirs[start:])
@@ -165,7 +180,7 @@ def _label_size(statement: Statement) -> float:
 
 def _is_sentence(statement: Statement) -> bool:
     """Return whether a statement says something, rather than naming a thing as an item of a list does."""
-    return statement.is_complete or statement.is_negated or _has(statement.words[1:], _LINKS - {":", "="})
+    return statement.is_complete or statement.is_negated or _has(statement.words[1:], _VERBS - {":", "="})
 
 
 def _are_parallel(first: Statement, second: Statement, ours: _Difference, same_file: bool) -> bool:
@@ -192,7 +207,7 @@ def _is_reversed(first: Statement, second: Statement) -> bool:
     )
 
 
-def _have_same_frame(ours: _Difference, theirs: _Difference) -> bool:
+def _are_in_same_place(ours: _Difference, theirs: _Difference) -> bool:
     """Return whether the differing words stand in the same place, unless they are quantities, which can move."""
     if ours.kinds & _QUANTITIES:
         return True
@@ -202,7 +217,7 @@ def _have_same_frame(ours: _Difference, theirs: _Difference) -> bool:
 
 
 def _changed_value(statement: Statement, ours: _Difference, theirs: _Difference) -> str | None:
-    """Return the kind of value in which two statements disagree, if they say the same otherwise."""
+    """Return the kind of value in which two statements disagree, or None if they may both be true."""
     both = (ours, theirs)
     kinds = ours.kinds | theirs.kinds
     if Kind.REFERENCE in kinds or statement.size - size_of(ours.words) < 1:
@@ -212,8 +227,9 @@ def _changed_value(statement: Statement, ours: _Difference, theirs: _Difference)
     if all(side.kinds & _QUANTITIES for side in both):
         if not all(word.kind in _QUANTITIES or word.text in _UNITS for side in both for word in side.words):
             return None
-        is_value = (ours.is_first and _has(ours.after[:1], _LINKS)) or _has(ours.before[-2:], _BOUNDS)
-        if ours.is_in_subject and _has(ours.after[:3], _LINKS) and not is_value:
+        is_value = (ours.is_first and _has(ours.after[:1], _VERBS)) or _has(ours.before[-2:], _BOUNDS)
+        # A number in the subject says which thing is meant, as in "Port 80 is open" and "Port 443 is open".
+        if ours.is_in_subject and _has(ours.after[:3], _VERBS) and not is_value:
             return None
         return "date" if Kind.DATE in kinds else "number"
     if kinds & _QUANTITIES or all(_has(side.words, _QUALIFIERS) for side in both):
@@ -222,6 +238,7 @@ def _changed_value(statement: Statement, ours: _Difference, theirs: _Difference)
         return "name"
     if any(side.is_first or side.is_in_subject for side in both):
         return None
+    # "Ada likes tea" and "Ada likes coffee" can both be true.
     if _has(ours.before[-4:], _MANY_VALUED) and not _has(ours.before, _SETTINGS):
         return None
     if kinds == {Kind.CHOICE} and len({word.text.partition(":")[0] for side in both for word in side.words}) == 1:
@@ -242,15 +259,17 @@ def _is_first_name(difference: _Difference) -> bool:
 
 
 def _fills_a_role(after: Sequence[Word], is_complete: bool) -> bool:
+    """Return whether the words after a name give it a role that only one can have, as "owns billing" does."""
     texts = [word.text for word in after if word.kind != Kind.NAME and (is_complete or word.text not in _ALSO_NOUNS)]
     return bool(_ROLES.intersection(texts[:3])) or texts[:2] in (["is", "the"], ["is", "our"]) or "负责人" in texts
 
 
 def _is_name(difference: _Difference) -> bool:
+    """Return whether the differing words name a person, a place or a thing."""
     if difference.kinds <= {Kind.NAME, Kind.CHOICE}:
         return True
     if difference.kinds <= {Kind.NAME, Kind.CODE}:
-        return _has(difference.before[1:], _LINKS) or difference.before[-1].kind == Kind.FILLER
+        return _has(difference.before[1:], _VERBS) or difference.before[-1].kind == Kind.FILLER
     if not difference.kinds & {Kind.CHARACTER, Kind.CHOICE} or len(difference.words) > 5:
         return False
     # Chinese has no capitals, but a place follows 在, and the value of "X 的 Y" follows 是.
@@ -274,11 +293,13 @@ def _is_setting(difference: _Difference) -> bool:
 
 
 def _is_duplicate(first: Statement, second: Statement, ours: _Difference, theirs: _Difference) -> bool:
+    """Return whether two statements are long and alike enough, and differ in neither a value nor their subject."""
     shortest = _SHORTEST_DUPLICATE if _is_sentence(first) or _is_sentence(second) else _SHORTEST_DUPLICATE_PHRASE
     if first.is_part and second.is_part:
         shortest = _SHORTEST_DUPLICATE_PART
     if min(first.size, second.size) < shortest or (ours.words + theirs.words and first.size + second.size < 6):
         return False
+    # "All tests in any folder" is not "any test in all folders".
     extents = [[word.text for word in each.words if word.text in ("all", "any")] for each in (first, second)]
     if len(extents[0]) == len(extents[1]) > 1 and extents[0] != extents[1]:
         return False

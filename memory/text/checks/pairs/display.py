@@ -11,6 +11,7 @@ from memory.text.words.graphemes import CLUSTER, WORD
 
 # An apostrophe, or the punctuation within a number, does not end a word.
 _WORD = regex.compile(rf"{WORD}(?:['’.:,]{WORD})*+|(?=\p{{L}}){CLUSTER}", regex.V1)
+# The number of a list item, which is no difference between two lines.
 _ITEM_NUMBER = re.compile(r"(?:\d{1,3}[.)]\s)?")
 
 

@@ -26,6 +26,7 @@ class Located:
     version: int
     """The version from which the memory has contained the statement."""
     owners: Sequence[int]
+    """The `owners_of` the memory's path."""
     statement: Statement
 
     @property
@@ -36,6 +37,8 @@ class Located:
 
 @dataclass(frozen=True)
 class Pair:
+    """Two statements to report as a duplicate or a contradiction."""
+
     kind: str
     rule: str
     newer: Located
@@ -47,6 +50,7 @@ class Pair:
 
 
 Match = tuple[Located, Verdict]
+"""Another statement, and how it is related to the one that was looked up."""
 
 
 def find_matches(subject: Located, candidates: Iterable[Located]) -> list[Match]:

@@ -29,22 +29,29 @@ _SUBJECTLESS = texts_of(vocabulary.VAGUE_SUBJECTS)
 _VERB_FIRST = re.compile("(?:" + "|".join(vocabulary.VERBS_WITHOUT_SUBJECT.split()) + ")(?![a-z])", re.IGNORECASE)
 _METADATA = texts_of(vocabulary.METADATA)
 _POINTER_HEADINGS = texts_of(vocabulary.POINTER_HEADINGS)
-_VALUES = (Kind.NUMBER, Kind.DATE, Kind.CHOICE, Kind.NAME, Kind.CODE)
+_SURE_VALUES = (Kind.NUMBER, Kind.DATE, Kind.CHOICE)
+_VALUES = (*_SURE_VALUES, Kind.NAME, Kind.CODE)
 
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _FENCE = re.compile(r"(`{3,}+)(?!.*`)|(~{3,})")
+# The label of a field, as in "Owner: Ada", but not the scheme of a URL.
 _LABEL = re.compile(r"([^\W\d][\w -]{0,30}):(?!//)")
+# The marks of a quotation and of a list item: `> `, `- ` or `1. `.
 _MARKER = re.compile(r"(?:>\s*)*+(?P<item>[-*+•]\s+|\d{1,3}(?:[.)]\s+|、))?")
 _CHECKBOX = re.compile(r"\[[ xX]\]")
 _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()]*+\)")
+# A gap in a template: `{{name}}`, "TBD", `<your name>`, `[Name]` or `____`.
 _PLACEHOLDER = re.compile(r"\{\{|\bTBD\b|\bTODO\b|<[a-zA-Z_ -]++>|\[[A-Za-z][A-Za-z ]++\]|_{4}")
 _CODE_SPAN = re.compile(r"`[^`]++`")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+# "2026-03-14", "3月14日", "March 14" or "14 March 2026".
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|(?:\d{4} ?年 ?)?\d\d? ?月 ?\d\d? ?[日号]"
     rf"|\b{_MONTH} \d\d?\b|\b\d\d? {_MONTH} \d{{4}}"
 )
+# A day, a month, a week or a quarter in a path or a heading: also "20260314", "2026-03", "2026-W11" or "2026-Q1".
 _DATED = re.compile(rf"{_DAY}|\b20\d\d-?[01]\d(?:[0-3]\d)?\b|\b20\d\d-[WQ]\d", re.IGNORECASE)
+# A line that starts with a date or a time, ends with a date in brackets, or says "as of". "March 14 is …" is no entry.
 _LOG_ENTRY = re.compile(
     rf"^\W{{0,3}}(?:(?:on|as of|[a-z]{{3,6}}day,?) |截至)?(?:{_DAY}|\d\d?:\d\d|\d\d?/\d\d?\b)(?! is | ?是)"
     rf"|[(\[](?:{_DAY})[)\]]\W?$|\bas of\b",
@@ -137,6 +144,7 @@ def find_statements(path: str, text: str) -> list[Statement]:
 
 
 def _statements_in(paragraph: _Paragraph) -> Iterator[Statement]:
+    """Yield a paragraph's statements, without questions, introductions, events and very short sentences."""
     label = _LABEL.match(paragraph.lines[0])
     if label and _is_metadata(label[1]):
         return
@@ -162,6 +170,7 @@ def _is_metadata(label: str) -> bool:
 
 
 def _paragraphs(path: str, text: str) -> Iterator[_Paragraph]:
+    """Yield the paragraphs of prose with their headings. Dated sections and lists of references are skipped."""
     title = _topic(re.sub(r"[-_]", " ", path.rpartition("/")[2].removesuffix(".md")))
     heading, skipped_level, block = Topic(), 0, 0
     paragraph: _Paragraph | None = None
@@ -218,6 +227,7 @@ def _text_lines(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def _is_prose(line: str) -> bool:
+    """Return whether a line can state something, unlike a table row, a link, a task, a template or a log entry."""
     plain = _CODE_SPAN.sub("", line)
     return not (
         line.startswith(("|", "<", "![", "[[", "$ "))
@@ -239,6 +249,7 @@ def _topic(title: str) -> Topic:
 
 
 def topic_of(texts: Iterable[str]) -> Topic:
+    """Return the topic of some normalized words. Each hash is halved to fit PostgreSQL's signed integers."""
     return frozenset(_checksum(text) >> 1 for text in texts)
 
 
@@ -282,10 +293,11 @@ def blocking_keys(statement: Statement) -> list[int]:
     last words, and three samples that are chosen by hash, so that a few other words can differ too.
     """
     first, *rest = statement.content
-    frame = [word for word in rest if word.kind not in _VALUES]
-    texts = {word.text for word in [first, *frame] if word.kind not in _VALUES[:3]}
+    wording = [word for word in rest if word.kind not in _VALUES]
+    # A name or code at the start is the statement's subject, so it stays in the keys.
+    texts = {word.text for word in [first, *wording] if word.kind not in _SURE_VALUES}
     parts = [["all", *sorted(texts or statement.texts)]]
-    parts += [["first", *_leading([first, *frame])], ["last", *_leading(frame[::-1] or [first])]]
+    parts += [["first", *_leading([first, *wording])], ["last", *_leading(wording[::-1] or [first])]]
     sampled = 4 if statement.size > 0.8 * len(statement.content) else 6
     if len(texts) >= sampled:
         sample = sorted(texts, key=_checksum)[:sampled]

@@ -54,6 +54,7 @@ color/colour favorite/favourite behavior/behaviour center/centre license/licence
 发布/上线 审核/评审/审查 存放/保存/存储/放/存 回答/回复/答复 运行/执行/跑 简洁/简短/简练 住/居住 发送/发 负责人
 """
 
+# The position of each is its value.
 NUMBER_WORDS = """
 zero one/once two/twice three four five six seven eight nine ten eleven twelve
 """
@@ -103,11 +104,12 @@ pr issue ticket bug step phase stage session sprint level tier rule item option 
 example round attempt task pattern skill figure table wave milestone 步骤 阶段
 """
 
-# The words that end a statement's subject.
-LINKS = """
+# The verbs and signs that end a statement's subject.
+VERBS = """
 is was has will should can : = use run listen prefer like live work take require need happen start expire cost
 是 为 在 于 由 有 要 需要 必须 会 应该 定在 定于 安排在 设为 住 叫
 """
+# The words that start another clause, whose verb is not that of the statement.
 CLAUSE_STARTS = ", when if while because which that who where so and but before after unless until"
 
 # What follows a name that fills a role which only one can have, as in "Ada owns billing".
@@ -128,11 +130,13 @@ SETTINGS = "prefer default favorite favourite name call codename 默认 叫 名�
 # Subjects that mean whatever the surrounding file is about.
 VAGUE_SUBJECTS = "it its this these they he she his her their 它 他 她 该 这 这个 其"
 
+# Verbs that start a statement whose subject is the file's, as in "Lives in Lisbon".
 VERBS_WITHOUT_SUBJECT = """
 lives works prefers likes loves dislikes hates uses runs listens speaks owns reports requires needs supports depends
 has is was born based located owned maintained written deployed doesn't does 住在 喜欢 不喜欢 偏好 负责 出生 毕业
 """
 
+# A sentence with one of these reports an event, and is not compared.
 EVENT_WORDS = "today yesterday tonight ago 今天 昨天 今日 昨日 刚才 本次 这次"
 
 # The names of folders that contain one folder for each person, project or agent.
@@ -141,6 +145,7 @@ users people persons members contacts customers clients accounts tenants teams o
 workspaces agents openclaw 用户 客户 联系人 成员 项目
 """
 
+# The characters with which Chinese names commonly start.
 SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许韩邓冯曹彭曾肖田董潘袁蔡蒋余杜叶程魏苏吕丁卢姚沈钟姜崔谭陆范"
     "汪廖石金韦贾夏方邹熊白孟秦邱侯江尹薛闫雷龙黎史陶贺毛郝顾龚邵钱戴严孔汤小老阿"

@@ -29,6 +29,8 @@ class Kind(StrEnum):
 
 
 class Word(NamedTuple):
+    """A word in normalized form: its stem, or the first of its synonyms."""
+
     kind: Kind
     text: str
 
@@ -42,6 +44,7 @@ def _stem(word: str) -> str:
 
 
 def _meanings(entries: str, kind: Kind) -> dict[str, tuple[Word, ...]]:
+    """Return, by stem, what each word of a list stands for, which is the first word of its group."""
     return {_stem(word): (Word(kind, _stem(group[0])),) for group in _groups(entries) for word in group}
 
 
@@ -84,15 +87,21 @@ _BY_STEM = {
 _CHINESE_WORDS = sorted((word for word in _BY_SPELLING | _BY_STEM if not word.isascii()), key=len, reverse=True)
 _NUMERALS = "零一二三四五六七八九"
 _LETTER = rf"[^\W{CJK}]"
+# A code span, a word such as `v1.2` or `ada@example.com`, a Chinese word of the vocabulary, a Chinese numeral, any
+# other Chinese character, or a mark.
 _TOKEN = re.compile(
     rf"`(?P<code>[^`]+)`|(?P<word>[#$]?{_LETTER}++(?:(?:[-./@+]|://|(?<=\d)[:,](?=\d)){_LETTER}++)*+)"
     rf"|(?P<chinese>(?=[{CJK}])(?:{'|'.join(word for word in _CHINESE_WORDS if len(word) > 1)}))"
     rf"|(?P<numeral>[{_NUMERALS}两十][{_NUMERALS}两十百千万]*+)|(?P<character>[{CJK}])|(?P<mark>[,:=])"
 )
+# A number and its unit: "30s", "$1,200", "v2.1" or "3rd".
 _QUANTITY = re.compile(r"[$v]?(\d[\d.,:/-]*+)(?:st|nd|rd|th)?([a-z]{0,7})")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?:\d\d")
+# "#12", "ADR-7", "P1" or a commit hash.
 _REFERENCE = re.compile(r"#\d+|[A-Z][A-Za-z-]*-\d+|P\d|(?=[a-f]*\d)[0-9a-f]{7,40}")
+# The ending of "organise" or "organisation", which is given its American spelling.
 _BRITISH_ENDING = re.compile(r"(?<=\w{4})is(e[sdr]?|ing|ations?)$")
+# Phrases that are replaced before a sentence is split, so that they compare as single words.
 _REWRITES = [
     (re.compile(phrase, re.IGNORECASE), replacement)
     for phrase, replacement in [
@@ -127,11 +136,12 @@ def split_words(sentence: str) -> tuple[Word, ...]:
 
 
 def texts_of(entries: str) -> frozenset[str]:
-    """Return the normalized texts of a list of words in the vocabulary."""
+    """Return the `Word.text` of each entry of a list such as those in `vocabulary`."""
     return frozenset(word.text for group in _groups(entries) for word in _classify(group[0], False))
 
 
 def _code(text: str) -> tuple[Word, ...]:
+    """Return the words of a code span. A plain number or value counts as if it had no backticks."""
     if text.isalnum() or _QUANTITY.fullmatch(text):
         words = _classify(text, False)
         if len(words) == 1 and words[0].kind == Kind.PLAIN:
@@ -155,9 +165,11 @@ def _numeral(text: str) -> str:
 
 @lru_cache(maxsize=65_536)
 def _classify(text: str, is_inside_sentence: bool) -> tuple[Word, ...]:
+    """Return the words that one token stands for: "30s" gives two. A capital makes a name only inside a sentence."""
     lower = text.casefold()
     if text == "May" and is_inside_sentence:
         return (Word(Kind.DATE, lower),)
+    # "US", and the "A" of "plan A", are names and not fillers.
     if lower in _BY_SPELLING and not (text == "US" or (len(text) == 1 and text in "ADMST" and is_inside_sentence)):
         return _BY_SPELLING[lower]
     if _DATE.match(lower):
