@@ -16,7 +16,7 @@ from memory.text.diff.edits import split_lines
 from memory.text.diff.line_matching import LineChanges
 from memory.text.encoding import decode, sha256
 
-# A step holds the store's findings lock, for which dismissing and forgetting wait.
+# The size of one step of the checks. It holds the store's findings lock, for which dismissing and forgetting wait.
 REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 300, MIB
 
 
@@ -67,15 +67,19 @@ class Change:
         numbers = self._numbers_by_hash.get(wanted_hash, [])
         return min(numbers, key=lambda number: abs(number - (near or 0)), default=None)
 
+    def hash_at(self, number: int) -> str:
+        """Return the `line_hash` of the line with this number."""
+        return self._line_hashes[number - 1]
+
     @cached_property
-    def line_hashes(self) -> list[str]:
-        """The `line_hash` of each line. One long line can have thousands of hits."""
+    def _line_hashes(self) -> list[str]:
+        # They are cached because one long line can have thousands of hits.
         return list(map(line_hash, self.lines))
 
     @cached_property
     def _numbers_by_hash(self) -> dict[str, list[int]]:
         numbers: dict[str, list[int]] = {}
-        for number, digest in enumerate(self.line_hashes, 1):
+        for number, digest in enumerate(self._line_hashes, 1):
             numbers.setdefault(digest, []).append(number)
         return numbers
 
@@ -97,7 +101,7 @@ def revisions_after(
     revisions: QuerySet[Revision], version: int, revision_id: int, *, most: int = REVISIONS_AT_ONCE
 ) -> list[Revision]:
     """Return the next revisions in the ledger's order, as many as one step checks."""
-    # With one query for both parts, each step would walk a large batch from its start.
+    # The rest of this batch has its own query. With a single one, each step would scan a large batch from its start.
     following = list(revisions.filter(data_version=version, id__gt=revision_id).order_by("id")[:most])
     if room := most - len(following):
         following += revisions.filter(data_version__gt=version).order_by("data_version", "id")[:room]
@@ -115,7 +119,7 @@ def within_one_step(revisions: Iterable[Revision]) -> list[Revision]:
 
 
 def load_texts(store: Store, revisions: Iterable[Revision]) -> dict[int, Change]:
-    """Return the readable revisions by id, with their own texts only."""
+    """Return the readable revisions by id, without their previous texts and their tasks."""
     newest_first = sorted(set(revisions), key=lambda revision: (revision.memory_id, -revision.data_version))
     return {
         revision.id: Change(revision, decode(text, store.encodings).text)

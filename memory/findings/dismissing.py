@@ -25,7 +25,7 @@ def may_dismiss(item: Alert, by: Caller) -> bool:
 
 @transaction.atomic
 def dismiss(item: Alert, *, by: Caller, reason: str) -> None:
-    """Dismiss an alert, or a finding for as long as its line is unchanged. Only an alert needs no reason."""
+    """Dismiss an alert, or a finding for as long as its line is unchanged. A finding needs a reason."""
     if not item.is_finding:
         return close_alert(item, by=by, reason=reason)
     _lock_finding(item, by)
@@ -64,7 +64,7 @@ def reopen(finding: Alert, *, by: Caller) -> None:
 
 
 def _lock_finding(finding: Alert, by: Caller) -> None:
-    """Keep the job from changing the finding, and refuse one that has closed or that the caller may not change."""
+    """Take the findings lock and reload the finding. Raise if it has closed, or if the caller may not change it."""
     by.require(Permission.RESTORE)
     lock_until_commit(LockSpace.FINDINGS, finding.store_id)
     finding.refresh_from_db()

@@ -1,4 +1,4 @@
-"""Reads the lines that findings are about from their revisions, in a form that is safe to show unasked."""
+"""Reads the lines that findings are about, with secrets masked and hidden text revealed."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -76,6 +76,7 @@ def _safe_lines(change: Change, number: int, column: int = 0) -> list[str]:
 
 
 def _excerpt(change: Change, number: int, finding: Alert) -> Excerpt:
+    """Return the line of a finding that is no pair, with the part marked that the finding is about."""
     line, column = change.lines[number - 1], finding.span_start or 0
     if finding.kind == FindingKind.HIDDEN_TEXT and (revealed := reveal_hidden(line)) != line:
         column = Prefix.similarity(line, revealed)
@@ -83,7 +84,7 @@ def _excerpt(change: Change, number: int, finding: Alert) -> Excerpt:
     shown = lines[0].strip()
     marked = reveal_hidden(_span_of(finding, line)).strip()
     if finding.kind == FindingKind.SECRET:
-        # The rules that mask may differ from those that raised the finding.
+        # An earlier release's rules may have raised the finding, so its span is masked even if no rule matches now.
         shown, marked = shown.replace(marked, MASK) if marked else shown, MASK
     elif finding.kind == FindingKind.HIDDEN_TEXT:
         shown = "\n".join([shown, *lines[1:]]).strip() if _opens_hidden_block(line) else shown
@@ -100,6 +101,7 @@ def _shortened(revision: Revision, number: int, before: str, marked: str, after:
 
 
 def _opens_hidden_block(line: str) -> bool:
+    """Return whether the line opens an element or a comment whose text is on the following lines."""
     return "<" in line and "-->" not in line and "</" not in line
 
 

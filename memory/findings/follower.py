@@ -1,8 +1,7 @@
-"""Runs the checks over main's ledger, one bounded step at a time, and cleans up after pruning and forgetting."""
+"""Runs the checks over main's ledger, one bounded step at a time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import islice
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -11,10 +10,8 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.findings.changes import (
     REVISIONS_AT_ONCE,
     Change,
-    erased_revisions,
     heads_of,
     load_changes,
-    load_texts,
     main_revisions,
     revisions_after,
     within_one_step,
@@ -22,11 +19,11 @@ from memory.findings.changes import (
 from memory.findings.models import CheckCursor, Recheck
 from memory.findings.registry import Check, Reads, all_checks
 from memory.findings.tracking import Tracker
-from memory.ledger.models import MAIN, OPEN, TRACKED, Alert, Branch, Erasure, Revision, Store
+from memory.ledger.models import MAIN, OPEN, Branch, Revision, Store
 from memory.ledger.read.views import head_of
 from memory.text import versions
 
-# A write that comes just before a store's first step is news, and not old history.
+# A write this shortly before a store's first step counts as new, so that its findings get a notice.
 _RECENT_MS = 10 * 60_000
 # Checking this much takes some tenths of a second.
 _MANY_REVISIONS, _MANY_BYTES = 40, 100_000
@@ -120,7 +117,7 @@ def _cursors(store: Store) -> Iterable[tuple[Check, CheckCursor]]:
 
 
 def check_again(store: Store, **signal: object) -> None:
-    """Start a new pass of every check over the store, as when its texts are to be decoded differently."""
+    """Make every check start from the beginning of the store's history. It receives `encodings_changed`."""
     CheckCursor.objects.filter(store=store).update(rules_version=0)
 
 
@@ -130,17 +127,14 @@ def _examine_outdated(store: Store, check: Check, cursor: CheckCursor, tracker: 
         return
     outdated = check.outdated(store, cursor.checkpoint).filter(data_version__lte=cursor.data_version)
     if check.reads == Reads.HEADS:
-        rechecks = (Recheck(cursor=cursor, memory_id=key) for key in outdated.values_list("memory", flat=True))
-        Recheck.objects.bulk_create(rechecks, 5000, ignore_conflicts=True)
+        cursor.queue_rechecks(outdated.values_list("memory", flat=True))
     else:
-        position = (-1, OPEN)
-        while revisions := revisions_after(outdated, *position):
-            tracker.examine(load_changes(store, revisions))
-            position = revisions[-1].data_version, revisions[-1].id
+        tracker.examine_all(outdated)
     CheckCursor.objects.filter(id=cursor.id).update(checkpoint=checkpoint)
 
 
 def _take_rechecks(store: Store, cursor: CheckCursor, most: int) -> list[Change]:
+    """Take as many memories from the cursor's queue as fit into one step, and return their heads."""
     waiting = list(cursor.rechecks.order_by("memory_id").values_list("memory_id", flat=True)[:most])
     if not waiting:
         return []
@@ -148,50 +142,3 @@ def _take_rechecks(store: Store, cursor: CheckCursor, most: int) -> list[Change]
     taken = within_one_step(heads)
     cursor.rechecks.filter(memory__in=set(waiting) - {head.memory_id for head in heads[len(taken) :]}).delete()
     return load_changes(store, taken)
-
-
-def drop_erased(store: Store) -> None:
-    """Move findings off pruned and forgotten revisions, close those that have nowhere to go, and erase their hashes."""
-    erased = erased_revisions(store)
-    with transaction.atomic():
-        # Wait for a running step, which may have read the texts before they were erased.
-        lock_until_commit(LockSpace.FINDINGS, store.id)
-        erasures, trackers = erased.count(), []
-        cursors = CheckCursor.objects.filter(store=store, name__in=all_checks()).exclude(erasures=erasures)
-        for cursor in cursors:
-            check = all_checks()[cursor.name]
-            check.drop_erased(store)
-            findings = Alert.findings.filter(TRACKED, store=store, kind__in=check.kinds)
-            memory_ids = {
-                *findings.filter(seen_in__in=erased).values_list("memory", flat=True),
-                *findings.filter(other_seen_in__in=erased).values_list("other_memory", flat=True),
-            }
-            tracker, remaining = Tracker(store, check, cursor), iter(sorted(memory_ids))
-            while chunk := list(islice(remaining, REVISIONS_AT_ONCE)):
-                tracker.load(chunk)
-                (_search_history if check.reads == Reads.HISTORY else _move_to_heads)(store, tracker, chunk)
-            tracker.save()
-            trackers.append(tracker)
-        cursors.update(erasures=erasures)
-        for tracker in trackers:
-            tracker.write_audit_entries()
-
-
-def _move_to_heads(store: Store, tracker: Tracker, memory_ids: list[int]) -> None:
-    heads = {head.memory_id: head for head in load_texts(store, heads_of(store, memory_ids)).values()}
-    for memory_id in memory_ids:
-        for finding in tracker.findings_in(memory_id):
-            tracker.follow(finding, memory_id, heads.get(memory_id))
-
-
-def _search_history(store: Store, tracker: Tracker, memory_ids: list[int]) -> None:
-    """Check what is left of the memories' history again, and close the findings that it does not contain."""
-    kept = main_revisions(store).filter(memory__in=memory_ids, erasure=Erasure.KEPT)
-    position = (-1, OPEN)
-    while revisions := revisions_after(kept, *position):
-        tracker.examine(load_changes(store, revisions))
-        position = revisions[-1].data_version, revisions[-1].id
-    for memory_id in memory_ids:
-        for finding in tracker.findings_in(memory_id):
-            if finding.seen_in and finding.seen_in.erasure:
-                tracker.close(finding)

@@ -30,7 +30,7 @@ STATES = {
 
 @dataclass(frozen=True)
 class Fold:
-    """The items of one kind."""
+    """The items of one kind, which the inbox shows as one group."""
 
     kind: str
     count: int
@@ -58,7 +58,7 @@ def _visible(store: Store, by: Caller, prefix: str = "") -> Q:
 
 
 def _removal_is_visible(store: Store, by: Caller) -> Q:
-    """Match the resurrected lines whose removal the caller can see. Others would tell it what another folder had."""
+    """Match the resurrected lines whose removal the caller can see. The rest would reveal text of other folders."""
     undoing = Revision.objects.filter(branch_id=store.main_branch_id, data_version=OuterRef("reference"))
     was_undone = Q(~Exists(undoing.exclude(by.visibility.q())), rule="undone")
     return was_undone | Q(rule="rejected", reference__in=visible_proposals(store, by).values("id"))
@@ -149,5 +149,5 @@ def origin_of(finding: Alert, by: Caller) -> Revision | None:
 
 
 def reason_of(item: Alert, by: Caller) -> str:
-    """Return why the item was dismissed, unless the caller is restricted: one reason can cover many folders."""
+    """Return why the item was dismissed, or "" for a restricted caller, since one reason can cover many folders."""
     return "" if by.visibility.restricted else item.reason

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 from memory.db.locks import JobKey
 from memory.findings import queries
-from memory.findings.follower import check_some, drop_erased, has_large_backlog, stores_behind
+from memory.findings.cleaning import drop_erased
+from memory.findings.follower import check_some, has_large_backlog, stores_behind
 from memory.findings.judging import judge_some
 from memory.findings.scheduling import Backlog
 from memory.jobs.child import ChildProcess

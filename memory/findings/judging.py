@@ -15,7 +15,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.findings.changes import load_texts, main_revisions
 from memory.findings.checks.pairs import Pairs
 from memory.findings.excerpts import safe_statement
-from memory.findings.models import CheckCursor, Judgement, JudgingCursor, Recheck
+from memory.findings.models import CheckCursor, Judgement, JudgingCursor
 from memory.findings.statements.index import Buckets, statements_after
 from memory.findings.statements.judgements import statement_hash
 from memory.ledger.models import OPEN, Erasure, Store
@@ -25,7 +25,7 @@ from memory.text.checks.pairs.matching import Located, find_closest
 QUESTIONS_A_DAY = 500
 """For each store. Questions that fail count too, since they may be charged for."""
 _LONGEST_TEXT, _STATEMENTS_AT_ONCE = 600, 100
-_TRIAL_LINES = "The office opens at nine.", "The office closes at five."
+_TEST_LINES = "The office opens at nine.", "The office closes at five."
 _INSTRUCTIONS = """\
 You compare two lines from the Markdown files that an AI agent keeps as its memory.
 
@@ -43,6 +43,8 @@ Answer with one JSON object and nothing else:
 
 
 class _Side(NamedTuple):
+    """One statement of a pair."""
+
     hash: str
     memory: int
     revision: int
@@ -50,7 +52,7 @@ class _Side(NamedTuple):
 
 
 def judge_some(store: Store) -> bool:
-    """Judge the store's next few statements, and return whether more can be judged at once. Call it with no lock."""
+    """Judge the store's next few statements, and return whether more are ready. The caller must hold no lock."""
     cursor, _ = JudgingCursor.objects.get_or_create(store=store)
     statements = statements_after(store, cursor.statement_id, _STATEMENTS_AT_ONCE)
     if not statements:
@@ -69,8 +71,8 @@ def judge_some(store: Store) -> bool:
             except Unavailable:
                 if not _count_question(store):
                     raise
-                # If the endpoint answers another question, it is this pair that it refuses, and would refuse for ever.
-                _ask(*_TRIAL_LINES)
+                # If the endpoint answers this test, the pair is the cause, and is skipped. Otherwise this raises.
+                _ask(*_TEST_LINES)
                 kind = ""
         _save(store, first, second, kind)
     JudgingCursor.objects.filter(store=store).update(statement_id=max(statements))
@@ -78,7 +80,7 @@ def judge_some(store: Store) -> bool:
 
 
 def _close_pairs(store: Store, statements: Sequence[Located]) -> Iterator[list[_Side]]:
-    """Yield each statement that the rules match with nothing, and the closest to it, in the order of their hashes."""
+    """Yield each statement that the rules match with nothing, with the closest other one, sorted by hash."""
     buckets = Buckets(store, statements)
     matched = {(each.memory, each.statement.line) for each in statements if buckets.matches_of(each)}
     for located in statements:
@@ -92,7 +94,7 @@ def _close_pairs(store: Store, statements: Sequence[Located]) -> Iterator[list[_
 
 
 def _current_texts(store: Store, *sides: _Side) -> list[str]:
-    """Return the masked lines, or none if a memory has changed. The index will then have its statements again."""
+    """Return the masked lines, or [] if a memory has changed. Its statements are then indexed and judged again."""
     revisions = main_revisions(store).filter(id__in=[side.revision for side in sides], valid_until=OPEN)
     heads = load_texts(store, revisions.filter(erasure=Erasure.KEPT))
     if not all(side.revision in heads and side.line <= len(heads[side.revision].lines) for side in sides):
@@ -138,6 +140,4 @@ def _save(store: Store, first: _Side, second: _Side, kind: str) -> None:
         other_revision_id=second.revision,
     )
     if kind:
-        cursor = CheckCursor.objects.get(store=store, name=Pairs.name)
-        rechecks = [Recheck(cursor=cursor, memory_id=side.memory) for side in (first, second)]
-        Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
+        CheckCursor.objects.get(store=store, name=Pairs.name).queue_rechecks([first.memory, second.memory])

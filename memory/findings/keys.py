@@ -14,6 +14,7 @@ from memory.ledger.models import Revision, Store
 
 
 def key_of(store: Store, text: str) -> int:
+    """Return a 64-bit hash of a text. It includes the store's id, so a lookup by key needs no filter on the store."""
     digest = blake2b(f"{store.id} {text}".encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, "big", signed=True)
 
@@ -34,6 +35,7 @@ def save_keys(store: Store, kind: KeyKind, keys: Iterable[tuple[Revision, int]])
 
 
 def erased_keys(store: Store, *kinds: KeyKind) -> QuerySet[MemoryKey]:
+    """Return the keys of these kinds whose revisions were pruned or forgotten."""
     return MemoryKey.objects.filter(kind__in=kinds, revision__in=erased_revisions(store))
 
 

@@ -1,4 +1,6 @@
-"""The progress of the checks. The findings themselves are rows of the ledger's `Alert` table."""
+"""The progress and the lookup tables of the checks. The findings themselves are rows of the ledger's `Alert` table."""
+
+from collections.abc import Iterable
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -16,9 +18,9 @@ class CheckCursor(models.Model):
     # The last checked revision. `revision_id` is OPEN once the whole batch is checked.
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
-    backfill_until = models.BigIntegerField()  # The revisions up to this version were old when the pass began
+    backfill_until = models.BigIntegerField()  # Findings up to this version are old history, and get no notice
     erasures = models.BigIntegerField(default=0)  # How many revisions were erased at the last clean-up
-    checkpoint = models.CharField(max_length=64, default="", db_default="")  # The last of `Check.checkpoints`
+    checkpoint = models.CharField(max_length=64, default="", db_default="")  # The last value of `Check.checkpoints`
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_cursor_a_check")]
@@ -26,6 +28,11 @@ class CheckCursor(models.Model):
     @property
     def position(self) -> tuple[int, int]:
         return self.data_version, self.revision_id
+
+    def queue_rechecks(self, memory_ids: Iterable[int]) -> None:
+        """Have the check examine these memories again in its next steps."""
+        rechecks = [Recheck(cursor=self, memory_id=memory_id) for memory_id in memory_ids]
+        Recheck.objects.bulk_create(rechecks, batch_size=5000, ignore_conflicts=True)
 
 
 class Recheck(models.Model):
@@ -89,7 +96,7 @@ class JudgingCursor(models.Model):
     """How far the chat model has judged a store's statements, and how often it was asked on the last day of use."""
 
     store = models.OneToOneField(Store, models.CASCADE, primary_key=True, related_name="+")
-    # The last judged `IndexedStatement`. A store's are written under its findings lock, so their ids commit in order.
+    # The last judged `IndexedStatement`. Those are written under the store's findings lock, so ids commit in order.
     statement_id = models.BigIntegerField(default=0)
     day = models.DateField(null=True)  # In UTC
     questions = models.IntegerField(default=0)
@@ -116,7 +123,7 @@ class MemoryKey(models.Model):
 
 
 class RejectedKey(models.Model):
-    """A hash of a statement that a rejected proposal would have added. Each proposal also has a row with the key 0."""
+    """A hash of a statement that a rejected proposal would have added. The key 0 marks the proposal as indexed."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_constraint=False)
     proposal_id = models.BigIntegerField(db_index=True)

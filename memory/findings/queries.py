@@ -1,4 +1,4 @@
-"""The raw SQL by which the jobs of the checks find, in one statement each, the stores that have work for them."""
+"""The raw SQL that finds the stores in which the checks have work, with one statement for all stores."""
 
 from memory.db import sql
 from memory.ledger.models import Store
@@ -42,7 +42,7 @@ def count_batches(store: Store, since: int, until: int, *, most: int) -> int:
 
 
 def stores_to_clean() -> list[int]:
-    """Return the ids of the stores in which more or fewer revisions are erased than at some check's last clean-up."""
+    """Return the ids of the stores whose number of erased revisions has changed since some check's last clean-up."""
     statement = """
         SELECT store_id FROM ledger_line main,
             LATERAL (SELECT count(*) FROM ledger_revision WHERE line_id = main.id AND NOT erasure = '') erased

@@ -50,7 +50,7 @@ class Check:
     """The base class of checks. The job calls its methods in a transaction, under the store's findings lock."""
 
     name: str
-    """Names the check's cursors, so it must never change."""
+    """It is stored in the check's cursors, so it must never change."""
     kinds: Collection[FindingKind]
     reads = Reads.HEADS
     rules_version = 1
@@ -73,9 +73,10 @@ class Check:
         return ()
 
     def checkpoints(self, stores: Collection[Store]) -> dict[int, str]:
-        """Return, by store id, a short string that changes with whatever else the hits depend on, such as sessions.
+        """Return, by store id, a short string that sums up what the hits depend on besides the texts.
 
-        The job asks only when `activity` in `queries.py` has changed, so that must cover whatever this depends on.
+        Sessions and synced folders are examples. When the string changes, the job calls `outdated`. The job looks only
+        when `activity` in `queries.py` has changed, so add any new source of change there too.
         """
         return {}
 

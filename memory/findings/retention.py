@@ -1,4 +1,4 @@
-"""Findings keep no revision from being pruned. They only have to drop what the ledger has erased."""
+"""What pruning and forgetting erase of findings. A finding keeps no revision from being pruned."""
 
 from collections.abc import Collection
 
@@ -6,12 +6,12 @@ from django.db.models import Q
 
 from memory.db.locks import LockSpace, LockTimeout, locked
 from memory.db.retention import declare
-from memory.findings.follower import drop_erased
+from memory.findings.cleaning import drop_erased
 from memory.findings.keys import drop_rejected_keys
 from memory.ledger.models import Alert, Store
 from memory.text.phrases.redaction import FORGOTTEN
 
-# Forgetting itself can start a step over a file of several megabytes, which outlasts a request's wait for a lock.
+# A step of the checks over a file of several megabytes holds the lock for longer than one attempt waits for it.
 _ATTEMPTS = 10
 
 

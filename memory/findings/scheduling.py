@@ -1,4 +1,4 @@
-"""Decides which stores the checks examine next. They stand back while a store is busy, but not for ever."""
+"""Decides which stores the checks examine next. They wait for a limited time while a store is busy."""
 
 import time
 
@@ -13,6 +13,7 @@ from memory.search.index.indexer import MANY_REVISIONS
 from memory.search.index.queries import count_unindexed
 from memory.text import versions
 
+# A store is busy if it got this many batches in this time.
 _MANY_BATCHES, _RECENT_MS = 20, 2000
 _WAIT_FOR_WRITES_MS, _WAIT_FOR_INDEX_MS = 60_000, 600_000
 # A step keeps the store's findings lock, and at the lowest priority a full step could take minutes.
@@ -45,13 +46,17 @@ class Backlog:
 
 
 class Pace:
-    """Keeps the checks' steps short, and rests after those in a busy store, since PostgreSQL has no priorities."""
+    """Keeps the checks' steps short, and sleeps after a step in a busy store.
+
+    The process's low priority is not enough, since it does not apply to the queries that PostgreSQL runs for it.
+    """
 
     def __init__(self) -> None:
         self._step_sizes: dict[int, int] = {}
         self._rest_seconds = 0.0
 
     def check_some(self, store: Store) -> None:
+        """Run one step, size the store's next step by how long it took, and add to the time that `rest` sleeps."""
         # This starts the period over which the next call measures the machine's load.
         psutil.cpu_percent()
         started, most = time.monotonic(), self._step_sizes.get(store.id, _FIRST_REVISIONS)
@@ -69,7 +74,7 @@ class Pace:
 
 
 def _longest_wait_ms(store: Store) -> int:
-    """Return how long the checks should stand back for the store's index or its writers, or 0 if it is not busy."""
+    """Return how long the checks should wait for the store's indexer or its writers, or 0 if it is not busy."""
     if count_unindexed(store.main, most=MANY_REVISIONS) == MANY_REVISIONS:
         return _WAIT_FOR_INDEX_MS
     now = versions.now()

@@ -1,33 +1,25 @@
 """Turns the hits of one check into findings: opens new ones, moves them with their lines, and closes them."""
 
-import logging
-import traceback
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
-from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import Q
+from django.db import connection
+from django.db.models import Q, QuerySet
 from django.utils import timezone
-from psycopg.errors import ProgramLimitExceeded
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW
-from memory.findings.changes import Change, heads_of, load_changes, load_texts, main_revisions, short_hash
-from memory.findings.models import CheckCursor, Recheck
+from memory.findings.changes import Change, heads_of, load_changes, load_texts, revisions_after
+from memory.findings.hits import call_guarded, collect_hits
+from memory.findings.models import CheckCursor
 from memory.findings.registry import Check, Hit, Reads
 from memory.history.line_origins import LineOrigin, trace_lines
-from memory.ledger.models import SEVERITIES, TRACKED, Alert, Revision, Store
+from memory.ledger.models import OPEN, SEVERITIES, TRACKED, Alert, Revision, Store
 from memory.ledger.read.views import whole_view
 
-logger = logging.getLogger(__name__)
-
-MOST_HITS_OF_A_KIND = 100
-"""How many findings of one kind one revision can raise."""
 _PLACE = ("written_in", "data_version", "seen_in", "line", "span_start", "span_end", "rule", "reference", "line_hash")
 _OTHER_PLACE = ("other_memory", "other_seen_in", "other_line", "other_line_hash")
 _STATE = ("fingerprint", "closed_at", "dismissed_by", "reason")
-_Result = TypeVar("_Result")
 
 
 class Tracker:
@@ -36,6 +28,7 @@ class Tracker:
     def __init__(self, store: Store, check: Check, cursor: CheckCursor) -> None:
         self._store, self._check, self._cursor = store, check, cursor
         self._tracked: dict[str, Alert] = {}
+        """The loaded findings by fingerprint. A finding loses its fingerprint when it closes."""
         self._of_memory: dict[int | None, list[Alert]] = defaultdict(list)
         self._loaded_memories: set[int] = set()
         self._changed: dict[int, Alert] = {}
@@ -54,6 +47,13 @@ class Tracker:
         else:
             self._examine_history(changes)
 
+    def examine_all(self, revisions: QuerySet[Revision]) -> None:
+        """Check all of these revisions in the ledger's order, loading only one step's texts at a time."""
+        position = (-1, OPEN)
+        while step := revisions_after(revisions, *position):
+            self.examine(load_changes(self._store, step))
+            position = step[-1].data_version, step[-1].id
+
     def load(self, memory_ids: Collection[int]) -> None:
         """Load the open and dismissed findings that have a line in one of these memories."""
         if not (wanted := set(memory_ids) - self._loaded_memories):
@@ -65,6 +65,7 @@ class Tracker:
                 self._track(finding)
 
     def findings_in(self, memory_id: int) -> list[Alert]:
+        """Return the loaded findings that have a line in this memory, without those that have closed since."""
         return [finding for finding in self._of_memory[memory_id] if finding.fingerprint]
 
     def _track(self, finding: Alert) -> None:
@@ -73,15 +74,18 @@ class Tracker:
             self._of_memory[memory_id].append(finding)
 
     def _examine_heads(self, heads: list[Change], rechecked: Sequence[Change]) -> None:
-        affected, _ = self._guarded(self._check.index, heads)
+        """Open or update a finding for each hit in the current texts, and close the findings that have none."""
+        affected, _ = call_guarded(self._store, self._check, self._check.index, heads)
         examined = {change.memory_id: change for change in (*rechecked, *heads)}
-        hits, failed = self._hits([change for change in examined.values() if not change.revision.deleted])
+        live = [change for change in examined.values() if not change.revision.deleted]
+        hits, failed = collect_hits(self._store, self._check, live)
         reported = set()
         for hit, fingerprint, other in hits:
             reported.add(fingerprint)
             finding = self._tracked.get(fingerprint)
+            # A pair keeps the order of its two sides, so a hit from its other side changes nothing.
             if finding is None or (finding.memory_id, finding.other_memory_id) == _memory_ids(hit, other):
-                is_unchanged = finding and finding.line_hash == _hash_at(hit.change, hit.line)
+                is_unchanged = finding and finding.line_hash == hit.change.hash_at(hit.line)
                 # The line may have been removed and written again since the last step.
                 keeps_origin = is_unchanged and not (hit.change.previous_text and hit.line in hit.change.added)
                 self._record(hit, fingerprint, other, None if keeps_origin else self._origin(hit))
@@ -95,9 +99,9 @@ class Tracker:
         self._rechecks = (self._rechecks | set(affected)) - examined.keys()
 
     def _reported_by_partners(self, examined: dict[int, Change], reported: Collection[str]) -> set[str]:
-        """Return the fingerprints that the other memories of unreported pairs report.
+        """Examine the other memory of each pair that is no longer reported, and return the fingerprints of its hits.
 
-        Erasing history can change which line of a pair counts as newer, and so from which side it is reported.
+        A pair is reported on its newer line, and erasing history can change which line counts as newer.
         """
         partners = {
             finding.other_memory_id
@@ -109,13 +113,15 @@ class Tracker:
         if not (partners := partners - examined.keys()):
             return set()
         heads = load_changes(self._store, [head for head in heads_of(self._store, partners) if not head.deleted])
-        return {fingerprint for _, fingerprint, _ in self._hits(heads)[0]}
+        hits, _ = collect_hits(self._store, self._check, heads)
+        return {found.fingerprint for found in hits}
 
     def _examine_added_lines(self, changes: Sequence[Change]) -> None:
-        self._guarded(self._check.index, changes)
+        """Open a finding for each hit in the added lines, and then follow all findings to the current texts."""
+        call_guarded(self._store, self._check, self._check.index, changes)
         comparable = [change for change in changes if change.previous_text is not None and not change.revision.deleted]
-        hits, failed = self._hits(comparable)
-        self._close_unreported(set(comparable) - failed, {fingerprint for _, fingerprint, _ in hits})
+        hits, failed = collect_hits(self._store, self._check, comparable)
+        self._close_unreported(set(comparable) - failed, {found.fingerprint for found in hits})
         for hit, fingerprint, other in hits:
             self._record(hit, fingerprint, other, hit.change.revision)
         heads = {change.memory_id: change for change in changes if change.revision.is_head}
@@ -127,8 +133,9 @@ class Tracker:
                 self.follow(finding, memory_id, head)
 
     def _examine_history(self, changes: Sequence[Change]) -> None:
-        hits, failed = self._hits(changes)
-        self._close_unreported(set(changes) - failed, {fingerprint for _, fingerprint, _ in hits})
+        """Open a finding for each hit, and move each finding to the newest revision that has its line."""
+        hits, failed = collect_hits(self._store, self._check, changes)
+        self._close_unreported(set(changes) - failed, {found.fingerprint for found in hits})
         hits_in = defaultdict(list)
         for hit, fingerprint, _ in hits:
             hits_in[hit.change].append((hit, fingerprint))
@@ -156,7 +163,7 @@ class Tracker:
             if not (line := head.locate(finding.line_hash, finding.line)):
                 if not (line := self._check.find_reworded(self._store, finding, head)):
                     return self.close(finding)
-                self._set(finding, line_hash=_hash_at(head, line), span_start=None, span_end=None)
+                self._set(finding, line_hash=head.hash_at(line), span_start=None, span_end=None)
             self._move(finding, head, line)
         if finding.other_memory_id == memory_id:
             if not (line := head.locate(finding.other_line_hash, finding.other_line)):
@@ -185,7 +192,7 @@ class Tracker:
                     self._changed[finding.id] = finding
 
     def _record(self, hit: Hit, fingerprint: str, other: Change | None, origin: Revision | None) -> None:
-        """Open a finding for the hit, or update the one that it has. Without `origin`, that one keeps its own."""
+        """Open a finding for the hit, or update its existing one. `origin` wrote the line, or is None if unchanged."""
         change = hit.change
         if (finding := self._tracked.get(fingerprint)) is None:
             memory_id, other_memory_id = _memory_ids(hit, other)
@@ -202,14 +209,14 @@ class Tracker:
             self._track(finding)
         self._move(finding, change, hit.line)
         start, end = hit.span or (None, None)
-        self._set(finding, line_hash=_hash_at(change, hit.line), rule=hit.rule[:64], reference=hit.reference)
+        self._set(finding, line_hash=change.hash_at(hit.line), rule=hit.rule[:64], reference=hit.reference)
         self._set(finding, span_start=start, span_end=end)
         if origin:
             self._set(finding, written_in_id=origin.id, data_version=origin.data_version)
         if other and hit.other:
             other_line = hit.other[1]
             self._set(finding, other_seen_in_id=other.revision.id, other_line=other_line)
-            self._set(finding, other_line_hash=_hash_at(other, other_line))
+            self._set(finding, other_line_hash=other.hash_at(other_line))
 
     def _origin(self, hit: Hit) -> Revision:
         """Return the revision that wrote the hit's line, as blame does."""
@@ -219,43 +226,6 @@ class Tracker:
         if change not in self._origins:
             self._origins[change] = trace_lines(whole_view(self._store.main), change.revision, change.text)
         return self._origins[change][hit.line - 1].revision
-
-    def _hits(self, changes: Sequence[Change]) -> tuple[list[tuple[Hit, str, Change | None]], set[Change]]:
-        """Return each distinct hit with its fingerprint and its second text, and the changes that raised."""
-        hits, failed = self._guarded(self._check.find, changes)
-        texts = {change.revision.id: change for change in changes}
-        missing = {hit.other[0] for hit in hits if hit.other} - texts.keys()
-        texts |= load_texts(self._store, main_revisions(self._store).filter(id__in=missing))
-        distinct: dict[tuple[Change, str], tuple[Hit, str, Change | None]] = {}
-        counts = Counter[tuple[Change, str]]()
-        for hit in hits:
-            other = texts.get(hit.other[0]) if hit.other else None
-            if not _has_line(hit.change, hit.line) or (hit.other and not _has_line(other, hit.other[1])):
-                continue
-            fingerprint = _fingerprint(hit, other)
-            if (hit.change, fingerprint) not in distinct and counts[hit.change, hit.kind] < MOST_HITS_OF_A_KIND:
-                counts[hit.change, hit.kind] += 1
-                distinct[hit.change, fingerprint] = hit, fingerprint, other
-        return list(distinct.values()), failed
-
-    def _guarded(
-        self, method: Callable[[Store, Sequence[Change]], Iterable[_Result]], changes: Sequence[Change]
-    ) -> tuple[list[_Result], set[Change]]:
-        """Call a method of the check. Return its results, and the changes for which it raises even when alone."""
-        try:
-            with transaction.atomic():
-                return list(method(self._store, changes)) if changes else [], set()
-        except Exception as error:
-            if _is_outage(error):
-                raise
-            if len(changes) == 1:
-                # The error's message could quote the text.
-                trace = "".join(traceback.format_tb(error.__traceback__))
-                message = "The check %s skipped revision %d, because it raised %s.\n%s"
-                logger.error(message, self._check.name, changes[0].revision.id, type(error).__name__, trace)
-                return [], set(changes)
-        outcomes = [self._guarded(method, [change]) for change in changes]
-        return [result for results, _ in outcomes for result in results], {c for _, failed in outcomes for c in failed}
 
     def save(self) -> None:
         """Write the findings and the rechecks."""
@@ -267,11 +237,10 @@ class Tracker:
             # An upsert is much quicker than `bulk_update`, which builds a CASE for every value.
             Alert.items.bulk_create(findings, 500, update_conflicts=True, update_fields=columns, unique_fields=["id"])
         Alert.items.bulk_create(self._new, 500)
-        rechecks = [Recheck(cursor=self._cursor, memory_id=memory_id) for memory_id in sorted(self._rechecks)]
-        Recheck.objects.bulk_create(rechecks, 5000, ignore_conflicts=True)
+        self._cursor.queue_rechecks(sorted(self._rechecks))
 
     def write_audit_entries(self) -> None:
-        """Write one entry for each kind that was raised or closed. Call it last, since every commit needs that lock."""
+        """Write an entry for each kind that was raised or closed. Call it last: its lock blocks the store's writes."""
         if self._new or self._closed:
             # Deferred foreign keys would lock the store's row after the audit lock, against the lock order.
             connection.check_constraints()
@@ -280,30 +249,8 @@ class Tracker:
                 audit.note(action, PASTVIEW, self._store.id, kind=kind, severity=SEVERITIES[kind], count=count)
 
 
-def _is_outage(error: Exception) -> bool:
-    """Return whether the database failed for a reason that a retry may cure, and not because of a text."""
-    return isinstance(error, InterfaceError | OperationalError) and not isinstance(
-        error.__cause__, ProgramLimitExceeded
-    )
-
-
-def _has_line(change: Change | None, line: int) -> bool:
-    return change is not None and 1 <= line <= len(change.lines)
-
-
-def _hash_at(change: Change, line: int) -> str:
-    return change.line_hashes[line - 1]
-
-
 def _memory_ids(hit: Hit, other: Change | None) -> tuple[int, int | None]:
     return hit.change.memory_id, other.memory_id if other else None
-
-
-def _fingerprint(hit: Hit, other: Change | None) -> str:
-    sides = [(hit.change.memory_id, _hash_at(hit.change, hit.line) if hit.key is None else short_hash(hit.key))]
-    if other and hit.other:
-        sides.append((other.memory_id, _hash_at(other, hit.other[1])))
-    return short_hash(" ".join([hit.kind, *(f"{memory_id}:{digest}" for memory_id, digest in sorted(sides))]))
 
 
 def _is_behind(finding: Alert, change: Change) -> bool:

@@ -1,4 +1,8 @@
-"""Reports links that lead to no memory. Keys of paths and of links spare it any search through the whole store."""
+"""Reports links that lead to no memory.
+
+The check stores a hash of each memory's path and of each link's target. With these it looks up whether a target exists,
+and which memories link to a path that was created, renamed or deleted, without reading the whole store.
+"""
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -12,7 +16,7 @@ from memory.core.messages import Message
 from memory.findings.changes import Change, load_texts, main_revisions
 from memory.findings.folders import folder_digests, synced_folders
 from memory.findings.keys import erased_keys, key_of, rows_with, save_keys
-from memory.findings.models import CheckCursor, KeyKind, MemoryKey, Recheck
+from memory.findings.models import CheckCursor, KeyKind, MemoryKey
 from memory.findings.registry import Check, Hit, register
 from memory.ledger.models import OPEN, Alert, Branch, FindingKind, Revision, Store
 from memory.ledger.read.views import whole_view
@@ -31,16 +35,17 @@ _DETAILS = {
 
 
 class _Target(NamedTuple):
-    """What one link may mean."""
+    """The paths that one link may lead to."""
 
     link: Link
     paths: list[str]
     ending: str
     """For a wiki link, the end of a path that may be anywhere under `folder`."""
     folder: str
+    """The synced folder that the linking memory is in, or "" if it is in none."""
 
     def keys(self, store: Store) -> list[int]:
-        """Return the keys of the paths whose coming or going matters. Those that end in `#` stand for any edit."""
+        """Return the keys of the paths that the link depends on. With `#` at its end, a path stands for any edit."""
         edits = [f"{path}#" for path in self.paths] if self.link.heading else []
         return [key_of(store, name) for name in [*self.paths, self.ending, *edits] if name]
 
@@ -53,7 +58,8 @@ class BrokenLink(Check):
     def find(self, store: Store, changes: Sequence[Change]) -> Iterable[Hit]:
         """Yield the hits, and save what each memory links to.
 
-        A hit's `reference` is the length of the prefix that the memory's path shares with all that its link may mean.
+        A hit's `reference` is the length of the prefix that the memory's path shares with all possible targets. The
+        inbox shows the finding only to callers who may read everything under that prefix.
         """
         folders = synced_folders([store])[store.id]
         targets = [(change, target) for change in changes for target in _targets_of(change, folders)]
@@ -83,7 +89,7 @@ class BrokenLink(Check):
         return {store_id: f"{head} {digests[store_id]}" for store_id, head in heads}
 
     def outdated(self, store: Store, checkpoint: str) -> QuerySet[Revision]:
-        """Bring the keys of all paths up to date, and return the heads that link to a path that came or went.
+        """Bring the keys of all paths up to date, and return the heads that link to a path that has changed.
 
         That runs ahead of the texts, so that a link is never reported because its target has yet to be examined.
         """
@@ -100,8 +106,7 @@ class BrokenLink(Check):
 
     def drop_erased(self, store: Store) -> None:
         linking = _linking_to(set(erased_keys(store, KeyKind.PATH).values_list("key", flat=True)))
-        cursor = CheckCursor.objects.get(store=store, name=self.name)
-        Recheck.objects.bulk_create([Recheck(cursor=cursor, memory_id=key) for key in linking], ignore_conflicts=True)
+        CheckCursor.objects.get(store=store, name=self.name).queue_rechecks(linking)
         erased_keys(store, KeyKind.PATH, KeyKind.LINK).delete()
 
 
@@ -121,12 +126,13 @@ def _targets_of(change: Change, folders: Collection[str]) -> Iterator[_Target]:
 
 
 def _endings(path: str) -> list[str]:
-    """Return the ends of a path in any letter case, shortest first. Their leading slash sets them apart from paths."""
+    """Return a path's last one, two and three names, in lower case. A leading slash tells them from whole paths."""
     names = folded(path).strip("/").split("/")[-_NAMES_IN_AN_ENDING:]
     return ["/" + "/".join(names[-count:]) for count in range(1, len(names) + 1)]
 
 
 def _exists(store: Store, target: _Target, existing: Collection[int]) -> bool:
+    """Return whether the link leads to a memory, given the keys of the `existing` paths."""
     if any(key_of(store, path) in existing for path in target.paths):
         return True
     if not target.ending or (key := key_of(store, target.ending)) not in existing:
@@ -140,7 +146,7 @@ def _headings_at(store: Store, paths: Collection[str]) -> dict[str, set[str]]:
 
 
 def _save_paths(store: Store, heads: list[Revision]) -> set[int]:
-    """Replace the keys of these memories' paths, and return the keys of the memories that came, went or moved."""
+    """Replace the keys of these memories' paths, and return the keys of those that were created, deleted or moved."""
     rows = MemoryKey.objects.filter(kind=KeyKind.PATH, memory__in=[head.memory_id for head in heads])
     before = set(rows.values_list("memory", "key"))
     live = (head for head in heads if not head.deleted)
@@ -157,6 +163,7 @@ def _linking_to(keys: Collection[int]) -> set[int]:
 
 
 def _span(change: Change, target: _Target) -> tuple[int, int] | None:
+    """Return where the link's target stands in its line, or None if it is spelled differently there."""
     name = target.link.target.removesuffix(".md") if target.link.rule == "wiki" else target.link.target
     start = change.lines[target.link.line - 1].rfind(name)
     return None if start < 0 else (start, start + len(name))

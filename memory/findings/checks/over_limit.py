@@ -60,7 +60,7 @@ def describe_limit(rule: str, limit: int) -> str:
 
 
 def cut_of(view: View, revision: Revision, text: str) -> Cut | None:
-    """Return where an agent cuts a revision with this text, or None if it loads all of it or none."""
+    """Return where an agent cuts a revision with this text, or None if it loads the whole file or does not load it."""
     if revision.deleted or not _may_be_loaded(revision.path):
         return None
     return _cut(view, revision.path, text, synced_folders([view.store])[view.store.id])
@@ -79,7 +79,7 @@ def _cut(view: View, path: str, text: str, folders: dict[str, set[str]]) -> Cut 
         return None
     others = load_texts(view.store, view.memories().filter(path__in=_workspace_of(path)).exclude(path=path))
     texts = {posixpath.basename(other.path): other.text for other in others.values()} | {name: text}
-    # Other agents also use these two names.
+    # Other agents also use these two names, so they alone don't make the folder an OpenClaw workspace.
     is_workspace = agents or texts.keys() - {INDEX_FILE, "AGENTS.md"}
     return over_limit.openclaw_cuts(texts).get(name) if is_workspace else None
 
@@ -89,4 +89,5 @@ def _may_be_loaded(path: str) -> bool:
 
 
 def _workspace_of(path: str) -> list[str]:
+    """Return the paths of all files that OpenClaw would load from this path's folder."""
     return [posixpath.join(posixpath.dirname(path), name) for name in OPENCLAW_FILES]

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from memory.core.messages import Message
 from memory.findings.changes import Change, erased_revisions
-from memory.findings.models import CheckCursor, IndexedStatement, Recheck
+from memory.findings.models import CheckCursor, IndexedStatement
 from memory.findings.registry import Check, Hit, register
 from memory.findings.statements.index import Buckets, remove_statements, statements_of
 from memory.findings.statements.judgements import MODEL_RULE, drop_erased_judgements, judged_pairs, judged_partners
@@ -76,13 +76,15 @@ class Pairs(Check):
                 yield _hit(by_memory[pair.newer.memory], pair)
 
     def _index_ahead(self, store: Store, rechecked: Sequence[Change]) -> None:
-        """Index the heads that are newer than the cursor. With no hits, their findings would lose their dismissals."""
+        """Index the rechecked heads that the cursor has not reached yet.
+
+        Otherwise they would have no statements and no hits, so their findings would close and lose their dismissals.
+        """
         indexed = IndexedStatement.objects.filter(memory__in=[change.memory_id for change in rechecked])
         revision_ids = set(indexed.values_list("revision", flat=True).distinct())
         if ahead := [change for change in rechecked if change.revision.id not in revision_ids]:
             cursor = CheckCursor.objects.get(store=store, name=self.name)
-            rechecks = [Recheck(cursor=cursor, memory_id=memory_id) for memory_id in self.index(store, ahead)]
-            Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
+            cursor.queue_rechecks(self.index(store, ahead))
 
     def describe(self, finding: Alert) -> str:
         return _JUDGED_DETAILS[finding.kind] if finding.rule == MODEL_RULE else _DETAILS[finding.rule]
@@ -106,7 +108,7 @@ def _by_memory(statements: Iterable[Located]) -> dict[int, list[Located]]:
 
 
 def _locate(store: Store, head: Change, previous: Sequence[Located]) -> list[Located]:
-    """Return a head's statements with their ages. Those that the index had keep theirs, and blame dates the others."""
+    """Return a head's statements, each with the version that wrote it, which comes from the index or from blame."""
     revision = head.revision
     if revision.deleted or _is_record(head.text):
         return []

@@ -79,7 +79,7 @@ def _keys_in(store: Store, text: str) -> set[int]:
 
 
 def _index_undoing(store: Store, version: int, changes: list[Change]) -> None:
-    """Save the statements that a batch removed. Those that it brought back are wanted again, so their keys go."""
+    """Save the keys of the statements that a batch removed, and delete the keys of those that it brought back."""
     replaced = main_revisions(store).filter(memory__in=[change.memory_id for change in changes], valid_until=version)
     previous = {revision.memory_id: revision for revision in replaced if not revision.deleted}
     removed, returned = [], set()

@@ -76,7 +76,7 @@ class UntrustedSource(Check):
         return {store_id: str(event_id or 0) for store_id, event_id in rows}
 
     def outdated(self, store: Store, checkpoint: str) -> QuerySet[Revision]:
-        """Return what sessions wrote after an event that arrived only later."""
+        """Return the revisions of sessions for which an earlier prompt or tool call has only now arrived."""
         if not checkpoint:
             return Revision.objects.none()
         came_first = Q(at__lte=OuterRef("at") + _CLOCK_SLACK) | Q(options__call=OuterRef("options__call"))
@@ -149,7 +149,10 @@ class _Session:
         self._read_up_to = last
 
     def _known(self, identifier: Identifier, change: Change, step: int) -> set[str]:
-        """Return the keys that were already in memories that the session could read, and that it did not put there."""
+        """Return the keys in the memories that already had the identifier, and that the session could read.
+
+        What the session itself wrote does not count.
+        """
         store, task, version = self._store, self._task, change.revision.data_version
         keys = [key_of(store, key) for key in (*identifier.keys, *identifier.broader)]
         written = task.steps.exclude(data_version=None).values("data_version")

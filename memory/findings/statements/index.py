@@ -34,7 +34,10 @@ class Buckets:
                 self._members[key].append(located)
 
     def _keys_of(self, located: Located) -> list[list[int]]:
-        """Return for each blocking key the store's bucket, then those of the shared memories and of each owner."""
+        """Return the buckets for each blocking key: the whole store's, the shared memories', and one for each owner.
+
+        The last is the statement's own second bucket.
+        """
         salts = [0, -1, *located.owners]
         return [[key ^ self._store.id ^ salt for salt in salts] for key in blocking_keys(located.statement)]
 

@@ -21,6 +21,7 @@ def statement_hash(statement: Statement) -> str:
 
 
 def _with_findings(memory_ids: Collection[int]) -> QuerySet[Judgement]:
+    """Return the verdicts about these memories that are a duplicate or a contradiction."""
     return Judgement.objects.filter(Q(memory__in=memory_ids) | Q(other_memory__in=memory_ids)).exclude(kind="")
 
 
