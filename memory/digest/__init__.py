@@ -1,1 +1,1 @@
-"""What the agents learned and dropped: the net lines of a period, and of each change."""
+"""Works out which lines were added, changed and removed over a period, and by each change in a list."""

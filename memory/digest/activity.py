@@ -27,7 +27,7 @@ class StoreActivity:
 
 
 def activity_of(readable: Sequence[tuple[Ref, Caller]], period: Period) -> dict[int, StoreActivity]:
-    """Return the activity of each ref that has a visible batch in the period, by store id. A first scan is not one."""
+    """Return, by store id, the activity of each ref that has a visible batch in the period. First scans don't count."""
     visible = Q(branch__in=[ref.branch_id for ref, by in readable if not by.visibility.restricted])
     for ref, by in readable:
         by.require(Permission.READ)

@@ -33,10 +33,10 @@ def credit_lines(view: View, histories: Sequence[tuple[RevisionPair, list[Revisi
         if len(candidates) > 1 and lines:
             shared.append((pair, history, lines))
         else:
-            pair.credits = dict.fromkeys(lines, _common(candidates))
-    texts = _texts(view, [history for _, history, _ in shared])
+            pair.credits = dict.fromkeys(lines, _shared_credit(candidates))
+    texts = _history_texts(view, [history for _, history, _ in shared])
     for pair, history, lines in shared:
-        pair.credits = _follow(view, pair, lines, history, texts, writers)
+        pair.credits = _credit_by_history(view, pair, lines, history, texts, writers)
         if pair.new and blames < _MOST_BLAMES and any(len(writers.of(revision)) > 1 for revision in history):
             blames += 1
             _credit_by_blame(view, pair, pair.new, history, by)
@@ -65,14 +65,14 @@ class _Writers:
         return set().union(*map(self.of, revisions))
 
 
-def _common(candidates: set[Credit]) -> Credit:
+def _shared_credit(candidates: set[Credit]) -> Credit:
     """Return what all possible writers of a line have in common: the actor and the task, the actor, or nothing."""
     if len(candidates) > 1:
         candidates = {credit._replace(task=None) for credit in candidates}
     return next(iter(candidates)) if len(candidates) == 1 else NOBODY
 
 
-def _texts(view: View, histories: list[list[Revision]]) -> dict[int, bytes]:
+def _history_texts(view: View, histories: list[list[Revision]]) -> dict[int, bytes]:
     """Return the revisions' texts by id. If there are too many, the oldest of the longest histories are left out."""
     wanted: list[Revision] = []
     size = 0
@@ -86,7 +86,7 @@ def _texts(view: View, histories: list[list[Revision]]) -> dict[int, bytes]:
     return {revision.id: text for revision, text in iter_texts(iter(wanted)) if text is not None}
 
 
-def _follow(
+def _credit_by_history(
     view: View,
     pair: RevisionPair,
     lines: list[LineChange],
@@ -94,7 +94,7 @@ def _follow(
     texts: Mapping[int, bytes],
     writers: _Writers,
 ) -> dict[LineChange, Credit]:
-    """Credit each line to the writer of the last revision that added it or, for a removed line, that dropped it."""
+    """Credit each line to the writer of the last revision that added it or, for a removed line, that removed it."""
     gained, lost = ({line.statement.key for line in lines if bool(line.new) == side} for side in (True, False))
     key_of, adders, removers = cache(statement_key), dict[str, Credit](), dict[str, Credit]()
     watched, candidates = gained | lost, set[Credit]()
@@ -109,14 +109,14 @@ def _follow(
             text_lines = decoded(view, texts[revision.id]).split("\n")
         else:
             continue
-        current, credit = watched.intersection(map(key_of, text_lines)), _common(candidates)
+        current, credit = watched.intersection(map(key_of, text_lines)), _shared_credit(candidates)
         # A line that an undo brings back keeps its writer, as in blame.
         restored = adders.keys() if revision.batch.action in RESTORING_ACTIONS else set()
         adders |= dict.fromkeys(current - present - restored, credit)
         removers |= dict.fromkeys(present - current, credit)
         present, candidates = current, set()
-    # What remains are further copies of a line that the text had all along.
-    anyone = _common(writers.of_all(history))
+    # A line that no revision added or removed is a further copy of one that the text had all along.
+    anyone = _shared_credit(writers.of_all(history))
     return {line: (adders if line.new else removers).get(line.statement.key, anyone) for line in lines}
 
 

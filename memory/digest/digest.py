@@ -43,6 +43,7 @@ FILES_AT_ONCE, _BYTES_AT_ONCE = 3000, 16 * MIB
 _FILES_IN_A_PART, _BYTES_IN_A_PART = 200, 2 * MIB
 # A larger text counts as this much, so that one huge file does not fill a part by itself.
 _LARGEST_COUNTED = MIB
+# The index of the part's first memory, and the offset of the page in that part: "200.100".
 _CURSOR = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})")
 Key = TypeVar("Key")
 
@@ -156,12 +157,16 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
 def _part(
     view: View, since: int, prefix: str, start: int, most: int
 ) -> tuple[list[tuple[RevisionPair, list[Revision]]], int]:
-    """Return the pairs of one part, each with the revisions after its older side, and the number in all parts."""
+    """Return the memories of the part that begins at `start`, and the number of changed memories in all parts.
+
+    Each memory comes as the pair to compare, with the revisions that follow the older one.
+    """
     rows = queries.changed_memories(view, since, prefix, offset=start, limit=most) if since < view.version else []
     if not rows:
         return [], 0
     sizes = [min(size, _LARGEST_COUNTED) for _, _, size, _ in rows]
-    if rows[0][3] > most or sum(sizes) > _BYTES_AT_ONCE or start:
+    changed = rows[0][3]
+    if changed > most or sum(sizes) > _BYTES_AT_ONCE or start:
         earlier_bytes = accumulate(sizes[: _FILES_IN_A_PART - 1], initial=0)
         rows = [row for row, size in zip(rows, earlier_bytes, strict=False) if size < _BYTES_IN_A_PART]
     chains, memory_of = defaultdict(list), {}
@@ -169,11 +174,11 @@ def _part(
         chains[revision.memory_id].append(revision)
         memory_of[revision.id] = revision.memory_id
     histories = [_history(view, since, chains[memory_of[later]], earlier) for earlier, later, _, _ in rows]
-    return histories, rows[0][3]
+    return histories, changed
 
 
 def _history(view: View, since: int, chain: list[Revision], old_id: int | None) -> tuple[RevisionPair, list[Revision]]:
-    """Return the pair for a memory's revisions, and those of them that the caller can see happen after its old side."""
+    """Return the two revisions of a memory to compare, and the visible revisions that follow the older one."""
     old = chain[0] if chain[0].id == old_id else None
     new = chain[-1] if is_present(view, chain[-1]) else None
     allows = view.visibility.allows
@@ -191,13 +196,17 @@ def _history(view: View, since: int, chain: list[Revision], old_id: int | None) 
 
 
 def _last_texts(view: View, pairs: list[RevisionPair]) -> dict[int, bytes]:
-    """Return the texts of the pairs that are the last edit of a memory on main, by id. They are quicker to read."""
+    """Return, by revision id, the texts of the pairs that are a head on main and the revision just before it.
+
+    These need at most one diff each, so they are quicker to read than other texts.
+    """
     edits = [(p.new, p.old) for p in pairs if p.old and p.new and p.new.is_head and follows(p.new, p.old)]
     texts = iter_texts(side for sides in edits for side in sides) if not view.ref.branch else ()
     return {revision.id: text for revision, text in texts if text is not None}
 
 
 def _entry(pair: RevisionPair, actor: str) -> _Entry | None:
+    """Return a memory's changed lines, only those of `actor` if one is given, or None if there is nothing to list."""
     lines = [line for line, credit in pair.credits.items() if not actor or credit.actor == actor]
     return _Entry(pair, lines, Counts.of(lines)) if lines or (pair.gap and not actor) else None
 

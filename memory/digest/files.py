@@ -106,7 +106,7 @@ def folder_of(path: str) -> str:
 
 
 def is_present(view: View, revision: Revision) -> bool:
-    """Return whether the revision has a text for the view's caller, to whom a memory outside its folders is absent."""
+    """Return whether the revision is live and visible. A memory outside the caller's folders counts as absent."""
     return not revision.deleted and view.visibility.allows(revision.path)
 
 

@@ -8,10 +8,10 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import groupby, product
 from operator import attrgetter
-from os.path import commonprefix
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Prefix
 
 from memory.text.checks.masking import safe_lines
 from memory.text.diff.edits import changed_part, find_edits
@@ -25,7 +25,8 @@ _SHORTEST_SUMMARY = 30
 _FEW_PAIRS, _END_LENGTH = 100, 16
 _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 500, 60
 
-# A stamp's value must look like a time or an id, so that no sentence can hide behind a stamp's name.
+# A stamp is a field such as "updated: 2026-03-14", which changes with every write. Its value must look like a time or
+# an id, so that no sentence can hide behind a stamp's name.
 _STAMP_NAME = (
     r"(?:last[ _-]?)?(?:modified|updated|accessed)(?:[ _-]?(?:at|on))?|created[_-]?at|originSessionId"
     r"|(?:最后|最近)?(?:更新|修改)(?:时间|日期|于)?"
@@ -34,10 +35,12 @@ _STAMP_VALUE = r"\d{4}[-/年][-\d/:.+ TZ年月日]{3,30}(?:UTC)?|\d{10,13}|[0-9a
 _STAMP = rf"""["'*_]{{0,2}}(?:{_STAMP_NAME})["'*_]{{0,2}} ?[:：][*_]{{0,2}} ?["']?(?:{_STAMP_VALUE})["'*_]{{0,2}},?"""
 _FIELDS_OPENER = "<!-- MEMORY_FIELDS"
 _STAMP_IN_FIELDS = re.compile(_STAMP, re.IGNORECASE)
+# A line of only punctuation, a stamp, a code fence, or the start of a block of fields.
 _NO_STATEMENT = re.compile(
     rf"[^0-9A-Za-z\x80-\U0010ffff]*+|(?:> )?{_STAMP}|```[\w+-]{{1,12}}|metadata:|{_FIELDS_OPENER}[ {{}}>-]*+",
     re.IGNORECASE,
 )
+# A JSON field with a short value: `"kind": "fact"` or `"version": 3`.
 _SHORT_FIELD = re.compile(r'"\w+": (?:[{\[]|[\w.+-]+|"[ -~]{0,30}")', re.ASCII)
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 
@@ -54,8 +57,9 @@ class Statement(NamedTuple):
     number: int
     """The line's number in its version, from 1."""
     key: str
+    """Its `statement_key`."""
     place: int
-    """The index of the edit that it belongs to. Lines that replace one another have the same."""
+    """The index of the edit that it belongs to. A line and its replacement have the same place."""
 
 
 class LineChange(NamedTuple):
@@ -145,7 +149,7 @@ class TextChanges:
     def excerpt(self, lines: Sequence[LineChange], limit: int) -> list[tuple[LineChange, str, str]]:
         """Return up to `limit` of the lines, each with its old and its new text in a form that is safe to show.
 
-        If some must be left out, headings and front matter go first, unless they sum up the text.
+        Headings and front matter are the first to be left out, unless they sum up the text.
         """
         if len(lines) > limit:
             ranked = sorted(range(len(lines)), key=lambda index: self._rank(lines[index]))
@@ -158,6 +162,7 @@ class TextChanges:
         ]
 
     def _rank(self, line: LineChange) -> tuple[bool, bool]:
+        """Return a sort key for the lines to show: prose before headings, and then added before removed lines."""
         number, key, _ = line.statement
         in_front_matter = number <= (self.new if line.new else self.old).front_matter_lines
         is_summary = len(key) >= _SHORTEST_SUMMARY and key.startswith("description:" if in_front_matter else "# ")
@@ -206,6 +211,7 @@ def _without_short_fields(statements: list[Statement], lines: list[str]) -> list
 
 
 def _by_place(removed: list[Statement], added: list[Statement]) -> dict[int, tuple[list[Statement], list[Statement]]]:
+    """Return the removed and the added statements of each edit."""
     places = defaultdict[int, tuple[list[Statement], list[Statement]]](lambda: ([], []))
     for side, statements in enumerate((removed, added)):
         for place, group in groupby(statements, attrgetter("place")):
@@ -260,7 +266,7 @@ def _resemblance(old: str, new: str) -> float:
 
 def _shortened(old: str, new: str) -> tuple[str, str]:
     """Cut two versions of a line to `LONGEST_LINE` characters, in such a way that their first difference stays."""
-    same = len(commonprefix([old, new]))  # noqa: RUF071
+    same = Prefix.similarity(old, new)
     if same > LONGEST_LINE - _LEAD_IN:
         old, new = f"…{old[same - _LEAD_IN :]}", f"…{new[same - _LEAD_IN :]}"
     old, new = (text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…" for text in (old, new))

@@ -16,7 +16,7 @@ PAUSE_MS = 2 * 3_600_000
 def last_visit(user: User, store: Store | None) -> int | None:
     """Return when the user's previous visit ended, as a version, or None if there was none.
 
-    Until the user has such a visit to a store's own digest, that to the pages about all stores counts.
+    If the user has no earlier visit to this store's digest, the last visit to the pages about all stores counts.
     """
     visit = Visit.objects.filter(user=user, store=store).first()
     end = _previous_end(visit) if visit else None

@@ -1,3 +1,5 @@
+"""The table of webhooks."""
+
 from urllib.parse import urlsplit
 
 from django.contrib.postgres.fields import ArrayField
@@ -48,7 +50,7 @@ class Webhook(models.Model):
     language = models.CharField(max_length=16, db_default="en", default="en")
     include_text = models.BooleanField(db_default=False, default=False)
     console_url = models.TextField(db_default="", default="")  # Where links lead if PASTVIEW_PUBLIC_URL is not set
-    # The ids of the last alert and the last finding that the topic `findings` has sent, for each store.
+    # The last alert and the last finding that were sent of each store, in the form of `notices.newest_items`.
     findings_cursors = models.JSONField(db_default={}, default=dict)
     findings_after = models.DateTimeField(null=True)  # Until then, new findings are gathered for one notice
     digest_frequency = models.CharField(max_length=16, choices=Frequency, db_default="weekly", default="weekly")

@@ -49,17 +49,18 @@ def next_notice(webhook: Webhook) -> Pending | None:
     return _next_digest(webhook, now) if Topic.DIGEST in webhook.topics else None
 
 
-def trial_event(webhook: Webhook) -> WebhookEvent:
+def event_for_test(webhook: Webhook) -> WebhookEvent:
+    """Return the event that is sent when an owner tests the webhook."""
     data: _Json = {"store": webhook.store.name if webhook.store else None}
     if webhook.service:
-        data |= wording.trial_notice(webhook, _link(webhook, webhook.store, "notices", "server/notices"))
+        data |= wording.notice_for_test(webhook, _link(webhook, webhook.store, "notices", "server/notices"))
     return WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), data)
 
 
 def newest_items(webhook: Webhook) -> dict[str, int]:
-    """Return the ids of each store's newest alert and newest finding that deserve a notice.
+    """Return the ids of each store's newest serious alert and finding, such as {"7:alert": 12, "7:finding": 31}.
 
-    A store's alerts commit in the order of their ids, and so do its findings, but not the two together.
+    These are the webhook's cursors. Alerts and findings need one each, since ids commit in order only among themselves.
     """
     rows = _serious_items(webhook).values_list("store", "kind").annotate(newest=Max("id")).order_by("newest")
     return {
@@ -77,6 +78,7 @@ def _serious_items(webhook: Webhook) -> QuerySet[Alert]:
 
 
 def _next_findings(webhook: Webhook, now: datetime) -> Pending | None:
+    """Return the notice of the serious items that are newer than the webhook's cursors, if it is due."""
     if webhook.findings_after and webhook.findings_after > now:
         return None
     cursors = webhook.findings_cursors
@@ -181,6 +183,7 @@ def _digest_of(webhook: Webhook, store: Store, period: Period) -> _Json:
 
 
 def _event(webhook: Webhook, kind: str, identity: object, time: datetime, data: _Json) -> WebhookEvent:
+    """Return a notice's event. Its id is a hash of `identity`, so that it is the same when the notice is sent again."""
     key = json.dumps([webhook.id, webhook.created_at.isoformat(), kind, identity], sort_keys=True)
     return WebhookEvent(sha256(key.encode())[:32], kind, time, {"store": webhook.store and webhook.store.name} | data)
 

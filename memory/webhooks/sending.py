@@ -88,9 +88,15 @@ def send(webhook: Webhook, event: WebhookEvent) -> Failure | None:
 
 
 def _send_to_service(webhook: Webhook, event: WebhookEvent) -> Failure | None:
+    """Send a notice through Apprise, in a process that runs `service_process.py`."""
     # The address goes through a pipe, because other users of the machine can see a process's arguments.
-    order = {"url": webhook.url, "title": event.data["title"], "body": event.data["text"], "seconds": TIMEOUT_SECONDS}
-    order["networks"] = list(map(str, settings.WEBHOOK_NETWORKS))
+    notice = {
+        "url": webhook.url,
+        "title": event.data["title"],
+        "body": event.data["text"],
+        "seconds": TIMEOUT_SECONDS,
+        "networks": list(map(str, settings.WEBHOOK_NETWORKS)),
+    }
     environment = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
     # `requests` would otherwise use the system's proxy and the logins in ~/.netrc, and trust only its own authorities.
     environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "NO_PROXY": "*", "NETRC": os.devnull}
@@ -98,7 +104,7 @@ def _send_to_service(webhook: Webhook, event: WebhookEvent) -> Failure | None:
     try:
         process = subprocess.run(
             [sys.executable, "-P", "-m", "memory.webhooks.service_process"],
-            input=json.dumps(order).encode(),
+            input=json.dumps(notice).encode(),
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment,

@@ -44,11 +44,12 @@ class _Delivery(logging.Handler):
             raise PermissionError
 
     def emit(self, record: logging.LogRecord) -> None:
-        """Keep the error that Apprise is handling while it logs. The record itself can contain credentials."""
+        """Note the error that Apprise is handling when it logs. The record is dropped: it can have credentials."""
         if isinstance(error := sys.exception(), OSError):
             self.failures.append(failure_of_error(error, self.timeout_seconds))
 
     def send(self, title: str, body: str) -> Failure | None:
+        """Send the notice, and return None if it arrived. It patches `requests`, so call it once in a process."""
         send_request = requests.Session.send
         reached: list[object] = []
 
@@ -59,6 +60,7 @@ class _Delivery(logging.Handler):
             return response
 
         requests.Session.send = send_without_redirects  # type: ignore[method-assign, assignment]
+        # A plugin calls this for each recipient that it has reached.
         vars(self.plugin)["mark_delivered"] = lambda recipient, **_options: reached.append(recipient)
         logging.getLogger("apprise").addHandler(self)
         logging.getLogger("apprise").setLevel(logging.DEBUG)
@@ -73,14 +75,14 @@ class _Delivery(logging.Handler):
 
 
 def main() -> None:
-    order = json.load(sys.stdin)
+    notice = json.load(sys.stdin)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY_BYTES, _MOST_MEMORY_BYTES))
     try:
-        delivery = _Delivery(order["url"], list(map(ip_network, order["networks"])), order["seconds"])
+        delivery = _Delivery(notice["url"], list(map(ip_network, notice["networks"])), notice["seconds"])
         # The signal ends this process, even if the server is gone.
-        signal.setitimer(signal.ITIMER_REAL, order["seconds"])
-        failure = delivery.send(order["title"], order["body"])
+        signal.setitimer(signal.ITIMER_REAL, notice["seconds"])
+        failure = delivery.send(notice["title"], notice["body"])
         signal.setitimer(signal.ITIMER_REAL, 0)
     except InvalidInput as refusal:
         failure = Failure(refusal.detail)

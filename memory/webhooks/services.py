@@ -81,11 +81,11 @@ _NATIVE_ADDRESSES = {
 
 
 class Destination(NamedTuple):
-    """The parts of a service's address that are no credentials."""
+    """The parts of a service's address that are not secret."""
 
     host: str
     recipients: list[str]
-    """The e-mail addresses. Another service's recipient, such as a topic of ntfy, can be a credential."""
+    """Only for e-mail. In another service the recipient, such as a topic of ntfy, can be a credential."""
 
 
 def service_of(url: str) -> Service | None:
@@ -109,8 +109,10 @@ def destination_of(url: str) -> Destination:
         host, recipients = fields["smtp_host"], [address for _name, address in fields["targets"]]
         if fields["invalid_targets"] or not 0 < len(recipients) <= _MOST_RECIPIENTS:
             raise InvalidInput("Give 1 to {limit} valid e-mail addresses as to=.", limit=_MOST_RECIPIENTS)
+    elif service is _NTFY:
+        host = plugin.host or service.host
     else:
-        host = plugin.host or service.host if service is _NTFY else service.host or plugin.host
+        host = service.host or plugin.host
     if not re.fullmatch(r"[\w.-]{1,253}|\[[\da-fA-F:.]+\]", host or "") or not 0 <= (plugin.port or 0) < 65536:
         raise _malformed(service)
     return Destination(host, recipients)

@@ -1,4 +1,4 @@
-"""Lets an owner add, change, test and delete the webhooks of a store. With None as the store, those of all stores."""
+"""Lets an owner add, change, test and delete webhooks. A webhook whose store is None covers all stores."""
 
 import base64
 import secrets
@@ -18,7 +18,7 @@ from memory.core.errors import InvalidInput, LimitExceeded, NotFound, for_field
 from memory.ledger.models import Store
 from memory.text.versions import parse_zone
 from memory.webhooks.models import EVENT_TOPICS, NOTICE_TOPICS, Frequency, Topic, Webhook
-from memory.webhooks.notices import newest_items, trial_event
+from memory.webhooks.notices import event_for_test, newest_items
 from memory.webhooks.schedule import last_digest_time, next_digest_time
 from memory.webhooks.sending import SECRET_PREFIX, check_service_url, check_url, send
 from memory.webhooks.services import as_service_address, service_of
@@ -115,6 +115,7 @@ def change_webhook(
     store: Store | None, number: int, topics: Collection[str] | None, notices: NoticeSettings, *, by: Caller
 ) -> Webhook:
     """Change a webhook's topics, unless they are None, and its notices. The address can't be changed."""
+    # This only locks the row, so that saving it can't undo the progress of a delivery.
     list(list_webhooks(store, by=by).filter(id=number).select_for_update(of=["self"]))
     webhook = find_webhook(store, number, by=by)
     had_events = not set(webhook.topics).isdisjoint(EVENT_TOPICS)
@@ -150,7 +151,7 @@ def try_webhook(store: Store | None, number: int, *, by: Caller) -> str:
     """Send a test event. Return why it failed, or "". A success enables the webhook and ends its backoff."""
     webhook = find_webhook(store, number, by=by)
     audit_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
-    event = trial_event(webhook)
+    event = event_for_test(webhook)
     with waiting.long_wait():
         failure = send(webhook, event)
     if failure:

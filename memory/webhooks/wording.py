@@ -16,8 +16,9 @@ from memory.webhooks.services import MAIL
 _LONGEST_QUOTE = 200
 _SIGNS = {"added": "+", "changed": "±", "removed": "−"}
 # No way of escaping works in every chat service, so each character that starts a mention, a link or markup is
-# replaced by one that looks like it. An underscore within a word and a full stop that ends one mean nothing.
+# replaced by one that looks like it. An underscore within a word is harmless, and stays.
 _MARKUP = re.compile(r"[<>@*~`\[\]|\\&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<!\w)/(?=\w)")
+# A dot as in `example.com` or `10.0.0.1`, which a chat service would turn into a link.
 _DOT_IN_A_HOST = re.compile(r"\.(?=[^\W\d]{2})|(?<=\d)\.(?=\d+\.\d)")
 _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -26,7 +27,7 @@ _Section = Callable[[Webhook, _Json, int], Iterator[str]]
 """Yields the lines about one store, and lists at most the given number of paths under each heading."""
 
 
-def trial_notice(webhook: Webhook, url: str) -> dict[str, str]:
+def notice_for_test(webhook: Webhook, url: str) -> dict[str, str]:
     if webhook.store:
         text = Message("Notices about the store {name} will arrive here.", name=webhook.store.name)
     else:
