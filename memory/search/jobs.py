@@ -5,6 +5,7 @@ from contextlib import suppress
 from memory.core.errors import Unavailable
 from memory.db.locks import JobKey, LockSpace
 from memory.jobs.child import ChildProcess
+from memory.jobs.each import in_each
 from memory.jobs.registry import Part, job
 from memory.jobs.runner import current_job
 from memory.ledger.models import OPEN, Store
@@ -21,20 +22,23 @@ from memory.search.index.upgrade import stores_to_upgrade, upgrade_some
 from memory.search.reranking.reranker import RerankerFailed, reranker
 
 _DOWNLOAD_RETRY_SECONDS = 60
-# While each run finds this many more revisions, indexing waits until there are enough. A search does not wait for that.
-_BURST_REVISIONS, _ENOUGH_REVISIONS = 15, 300
+# A store has a burst of writes while each run finds this many new revisions in it.
+_BURST_REVISIONS = 15
+# During a burst, the job waits for a backlog of this size. A search still indexes at once what it needs.
+_ENOUGH_REVISIONS = 300
 _gathered: dict[int, int] = {}
+"""By store id, the backlog that the last run found and left."""
 # A process whose model fails gives up these jobs, since another process's model may work.
 _WITH_A_MODEL = {"enabled": lambda: embedder.enabled, "can_run": lambda: not embedder.unavailable}
 _index_process = ChildProcess("memory.search.index.process", niceness=10)
-# It holds a lock for which searches wait, so a low priority would slow them down.
+# The upgrade holds a lock for which searches wait, so a low priority would slow them down.
 _upgrade_process = ChildProcess("memory.search.index.process", niceness=0)
 
 
 @job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
 def index_words() -> bool:
     """Index some new revisions of each store, so that one store's backlog does not starve the others."""
-    return sum(map(_index_one_step, stores_by_ids(queries.stores_to_index()))) > 0
+    return any(in_each(stores_by_ids(queries.stores_to_index()), _index_one_step))
 
 
 def _index_one_step(store: Store) -> bool:
@@ -64,17 +68,22 @@ def _is_gathering(store: Store, backlog: int) -> bool:
 def upgrade_indexes() -> None:
     """Build the keyword indexes that an upgrade of the tokenizer has made necessary."""
     store_ids = stores_to_upgrade()
-    if store_ids and not _upgrade_process.delegate("upgrade", *map(str, store_ids)):
-        for store in stores_by_ids(store_ids):
-            upgrade_some(store)
+    if not store_ids:
+        return
+    # Starting a process counts as a successful run, which would hide that the steps keep failing.
+    if current_job().status.get("failures") or not _upgrade_process.delegate("upgrade", *map(str, store_ids)):
+        in_each(stores_by_ids(store_ids), upgrade_some)
 
 
 @job("cleaning", every=60, leader_lock=JobKey.CLEANING, long_running=True)
 def clean_index() -> None:
     """Finish what an interrupted pruning, forgetting or change of encodings left in the index."""
-    for store in stores_by_ids(queries.stores_to_clean()):
-        reread_texts(store)
-        drop_erased(store)
+    in_each(stores_by_ids(queries.stores_to_clean()), _clean)
+
+
+def _clean(store: Store) -> None:
+    reread_texts(store)
+    drop_erased(store)
 
 
 @job("model", every=3, parts=[Part.WEB, Part.WORKER], enabled=lambda: embedder.enabled, long_running=True)

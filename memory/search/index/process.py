@@ -10,14 +10,15 @@ if __name__ == "__main__":
     own_apps = ["memory.access", "memory.ledger", "memory.search"]
     settings.INSTALLED_APPS = [*own_apps, "django.contrib.auth", "django.contrib.contenttypes"]
     django.setup()
+    from memory.jobs.each import in_each
     from memory.ledger.read.views import head_of
     from memory.ledger.stores import stores_by_ids
     from memory.search.index.indexer import catch_up
 
-    for store in stores_by_ids(list(map(int, sys.argv[2:]))):
-        if sys.argv[1] == "upgrade":
-            from memory.search.index.upgrade import upgrade
+    stores = stores_by_ids(list(map(int, sys.argv[2:])))
+    if sys.argv[1] == "upgrade":
+        from memory.search.index.upgrade import upgrade
 
-            upgrade(store)
-        else:
-            catch_up(store.main, head_of(store.main))
+        in_each(stores, upgrade)
+    else:
+        in_each(stores, lambda store: catch_up(store.main, head_of(store.main)))
