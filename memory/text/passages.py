@@ -18,7 +18,7 @@ _PUNCTUATION, _PUNCTUATION_EXTRA = string.punctuation.encode(), 3
 # Spaces cost the model next to nothing, but a passage's length must have a bound.
 _SPACES_PER_UNIT = 4
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
-_FENCE = re.compile(r"(\s*+(?:[-*+] ++|\d{1,9}[.)] ++)?+)(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_FENCE = re.compile(r"(\s*+(?>[-*+] ++|\d{1,9}[.)] ++)?+)(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _CODE_INDENT = 4
 
 

@@ -20,7 +20,7 @@ FRONT_MATTER = re.compile(
 NOT_ENCLOSED = "The front matter gives no fields: it must start on the first line, and end with a line of `---`."
 _STARTS_WITH_A_FIELD = re.compile(rf"\ufeff?\s*+---[ \t]*{LINE_END}\s*+[\w-]+:")
 # Comments may come first, and a key may be in quotation marks. Markdown after a horizontal rule can look the same.
-_MAY_START_WITH_A_FIELD = re.compile(rf"\ufeff?\s*+---[ \t]*{LINE_END}(?:\s*+#[^\r\n]*+)*+\s*+[\"']?[\w-]+[\"']? ?:")
+_MAY_START_WITH_A_FIELD = re.compile(rf"\ufeff?\s*+---[ \t]*{LINE_END}(?>\s*+#[^\r\n]*+)*+\s*+[\"']?[\w-]+[\"']? ?:")
 _LINE = re.compile(rf"[^\r\n]*{LINE_END}|[^\r\n]+")
 _KEY_ALONE = re.compile(r"\s*([\w-]+):\s*")
 _LONGEST_YAML = 100_000

@@ -23,10 +23,10 @@ _MARKED_BLOCK = re.compile(
             | <!--(?P<comment>(?s:(?!<!--).)*?)-->
         )
         | (?:(?P<indent>[ ]{0,3}) | (?P<nested>[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ ]++)?))
-          (?P<fence>(?P<mark>[`~])(?P=mark){2,}+)(?:(?<=~)|(?!.*`)).*+
+          (?P<fence>(?P<mark>[`~])(?>(?P=mark)){2,}+)(?:(?<=~)|(?!.*`)).*+
           (?P<code>(?s:.*?))
           (?:
-            \n(?(nested)[ \t>]*+|(?P=indent)?[ ]{0,3})(?P=fence)(?P=mark)*+$
+            \n(?(nested)[ \t>]*+|(?P=indent)?[ ]{0,3})(?P=fence)(?>(?P=mark))*+$
             | (?(nested)(?=\n[^\s>])|\Z)  # An unclosed fence ends with its list or quotation.
             | \Z
           )

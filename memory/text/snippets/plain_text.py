@@ -12,7 +12,7 @@ from memory.text.format.markdown import add_wiki_links
 Wanted = Callable[[str], bool]
 """Says whether a part that is usually left out, such as a link's target or a comment, must be shown."""
 
-_LINE_MARKS = re.compile(r"(?P<quote>\s*>(?:\s*>)*+(?:\s+|$))?(?:\s*(?:(?P<bullet>[-*+])|(?P<number>\d{1,9}[.)]))\s+)?")
+_LINE_MARKS = re.compile(r"(?P<quote>\s*>(?>\s*>)*+(?:\s+|$))?(?:\s*(?:(?P<bullet>[-*+])|(?P<number>\d{1,9}[.)]))\s+)?")
 _RULE = re.compile(r"\s*(?:(?:[*_-] *){3,}|(?=.*\|)(?=.*-)[-|: ]+)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|(?![^\[\]]*\]\])")
 _MAY_HAVE_MARKUP = re.compile(r"[*`\[<&\\_](?<!\w_)")

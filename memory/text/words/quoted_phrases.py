@@ -13,7 +13,7 @@ _QUOTED = re.compile(
     r"|«([^«»]*+)»|»([^«»\s][^«»]*+)«|「([^「」]*+)」|『([^『』]*+)』|｢([^｢｣]*+)｣|〝([^〝〞〟]*+)[〞〟]"
 )
 # Characters other than ASCII, and the short stretches of ASCII between them.
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?:[\x00-\x7f]{1,40}+[^\x00-\x7f]++)*+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?>[\x00-\x7f]{1,40}+[^\x00-\x7f]++)*+")
 _LINK_TARGET = re.compile(r"\]\([^()\n]*+\)")
 _BETWEEN_WORDS = r"[\W_]*?"
 # Where a phrase has nothing between two characters, a text may have a line break or emphasis, but no full stop.
