@@ -27,6 +27,17 @@ def page_of(items: Iterable[Item], limit: int, key: Callable[[Item], object]) ->
     return Page(first[:limit], str(key(first[limit - 1])) if len(first) > limit else None)
 
 
+def fetch_page(fetch: Callable[[int], Iterable[Item]], limit: int, key: Callable[[Item], object]) -> Page[Item]:
+    """Return what `page_of` does, for a query that must be told how many items to `fetch`."""
+    return page_of(fetch(limit + 1), limit, key)
+
+
+def fetch_page_from(fetch: Callable[[int], Sequence[Item]], limit: int, key: Callable[[Item], str]) -> Page[Item]:
+    """Return a page as `fetch_page` does, but with the `key` of the next page's first item as its cursor."""
+    items = fetch(limit + 1)
+    return Page(list(items[:limit]), key(items[limit]) if len(items) > limit else None)
+
+
 def page_at(items: Sequence[Item] | QuerySet[Any, Item], offset: int, limit: int) -> Page[Item]:
     """Return the page that starts at `offset`. Its cursor is the offset of the next page."""
     return page_of(items[offset : offset + limit + 1], limit, lambda _: offset + limit)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memory.access.roles import ActorKind, Caller
 from memory.access.visibility import NO_PATHS, Visibility
+from memory.db.pagination import fetch_page
 from memory.ledger.models import Batch, Ref
 from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
@@ -62,8 +63,11 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: b
 
 
 def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
-    newer = queries.versions_after(view.ref, followed, after, limit + 1) if after < view.head else []
-    versions, more, changes = newer[:limit], len(newer) > limit, defaultdict(list)
+    def newer_versions(count: int) -> list[int]:
+        return queries.versions_after(view.ref, followed, after, count) if after < view.head else []
+
+    page = fetch_page(newer_versions, limit, str)
+    versions, more, changes = page.items, page.next is not None, defaultdict(list)
     for version, path, op, digest, former in queries.changes_at(view.ref, followed, versions, CHANGES_A_BATCH + 1):
         # A caller who can see only one of a rename's two paths gets it as a create or a delete.
         if not followed.allows(path):

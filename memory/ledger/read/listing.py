@@ -10,7 +10,7 @@ from django.db.models.functions import Left, Length, StrIndex, Substr
 from django.db.models.lookups import Exact, GreaterThan
 
 from memory.core.messages import Message
-from memory.db.pagination import Page, page_of
+from memory.db.pagination import Page, fetch_page, fetch_page_from
 from memory.ledger.models import Revision, status_after
 from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
@@ -102,15 +102,20 @@ def first_by_path(view: View, selected: Q, count: int, *columns: str) -> list[An
     return sorted(rows, key=attrgetter("path"))[:count]
 
 
+def _page_by_path(view: View, selected: Q, after: str, limit: int, *columns: str) -> Page[Any]:
+    later = selected & Q(path__gt=after)
+    return fetch_page(lambda count: first_by_path(view, later, count, *columns), limit, attrgetter("path"))
+
+
 def list_revisions(view: View, selected: Q, *, after: str = "", limit: int) -> Page[Revision]:
-    page = page_of(first_by_path(view, selected & Q(path__gt=after), limit + 1), limit, attrgetter("path"))
+    page = _page_by_path(view, selected, after, limit)
     prefetch_related_objects(page.items, "batch")
     return page
 
 
 def list_memories(view: View, selected: Q, *, after: str = "", limit: int) -> Page[ListedMemory]:
     columns = ("path", "data_version", "legacy", "op", "sha256", "size", "memory_id")
-    page = page_of(first_by_path(view, selected & Q(path__gt=after), limit + 1, *columns), limit, attrgetter("path"))
+    page = _page_by_path(view, selected, after, limit, *columns)
     listed = [
         ListedMemory(path, None if legacy else version, status_after(op), *rest)
         for path, version, legacy, op, *rest in page.items
@@ -133,14 +138,16 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
 
     The page's cursor is the first path of the next page. Pass it as `start`.
     """
-    prefix, paths = Speller.of(view).prefix(prefix, deleted=deleted), []
+    prefix = Speller.of(view).prefix(prefix, deleted=deleted)
     below = view.listed(prefix=check_prefix(prefix), deleted=deleted)
-    if not start or start.endswith("/"):
-        paths = queries.folders(view, prefix, start=start, deleted=deleted, limit=limit + 1)
-        start = ""
-    files = below & Q(Exact(_first_slash(prefix), 0), path__gte=start)
-    paths += [file.path for file in first_by_path(view, files, limit + 1 - len(paths), "path")]
-    return Page(paths[:limit], paths[limit] if len(paths) > limit else None)
+    starts_at_a_folder = not start or start.endswith("/")
+    files = below & Q(Exact(_first_slash(prefix), 0), path__gte="" if starts_at_a_folder else start)
+
+    def fetch(count: int) -> list[str]:
+        folders = queries.folders(view, prefix, start=start, deleted=deleted, limit=count) if starts_at_a_folder else []
+        return folders + [file.path for file in first_by_path(view, files, count - len(folders), "path")]
+
+    return fetch_page_from(fetch, limit, str)
 
 
 def list_in_path_order(view: View, prefix: str, *, grouped: bool, start: str = "", limit: int) -> Page[str | Revision]:
@@ -148,14 +155,20 @@ def list_in_path_order(view: View, prefix: str, *, grouped: bool, start: str = "
 
     The page's cursor is the first path of the next page. Pass it as `start`.
     """
-    prefix, entries = Speller.of(view).prefix(check_prefix(prefix)), dict[str, str | Revision]()
+    prefix = Speller.of(view).prefix(check_prefix(prefix))
     files = view.listed(prefix=prefix) & Q(path__gte=start)
     if grouped:
         files &= Q(Exact(_first_slash(prefix), 0))
-        entries = {path: path for path in queries.folders(view, prefix, start=start, deleted=False, limit=limit + 1)}
-    entries |= {revision.path: revision for revision in first_by_path(view, files, limit + 1)}
-    paths = sorted(entries)
-    return Page([entries[path] for path in paths[:limit]], paths[limit] if len(paths) > limit else None)
+
+    def fetch(count: int) -> list[str | Revision]:
+        folders = queries.folders(view, prefix, start=start, deleted=False, limit=count) if grouped else []
+        return sorted([*folders, *first_by_path(view, files, count)], key=_path_of)
+
+    return fetch_page_from(fetch, limit, _path_of)
+
+
+def _path_of(entry: str | Revision) -> str:
+    return entry if isinstance(entry, str) else entry.path
 
 
 def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limit: int) -> Page[Folder | Revision]:
