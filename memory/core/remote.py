@@ -17,6 +17,8 @@ class NoAnswer(Exception):
 
 
 class Remote:
+    """The calling end. The other process passes its end of the socket pair to `answer_calls`."""
+
     def __init__(self, calls: socket.socket) -> None:
         self._calls = calls
 

@@ -104,7 +104,7 @@ def try_lock_until_commit(space: LockSpace, key: int) -> bool:
 def wait_until_free(space: LockSpace, key: int) -> None:
     """Wait until an advisory lock is released, without keeping it. Call it outside a transaction.
 
-    All who wait in this way resume together, whereas those who wait to take a lock get it one after another.
+    All callers resume together, whereas those that wait to take a lock get it one after another.
     """
     if _acquire("advisory_xact_lock_shared", space, key):
         waiting.recheck_access()

@@ -1,6 +1,6 @@
 """Runs raw SQL as prepared statements, for queries that the ORM can't express or would take longer to build than run.
 
-Only the `queries` module of each package may use it.
+Only the `queries` module of each package may use it. A large one can be a package of that name.
 """
 
 import re
@@ -119,7 +119,7 @@ def together(*statements: Statement) -> list[Any]:
 
 @cache
 def _combined(*parts: tuple[str, bool]) -> str:
-    """Return one statement for the parts, each (text, is read). Its one row has an array of rows for each read part."""
+    """Return one statement for the parts, each (text, whether its rows are read). It gives those rows as arrays."""
     definitions = ", ".join(f"part{index} AS ({text})" for index, (text, _) in enumerate(parts))
     arrays = [f"ARRAY(SELECT ROW(p.*) FROM part{index} p)" for index, (_, is_read) in enumerate(parts) if is_read]
     numbers = count(1)

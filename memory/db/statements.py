@@ -10,7 +10,7 @@ class Statement(NamedTuple):
     text: str
     parameters: Sequence[Any] = ()
     read: Callable[[list[Any]], Any] | None = None
-    """Turns the statement's rows into its result. Without it the result is None, and a SELECT may not run."""
+    """Turns the statement's rows into its result. Without it the result is None, and PostgreSQL may skip a SELECT."""
     replan: bool = False
     """Whether the best query plan depends on the parameters' values."""
 

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class ChildProcess:
-    """Runs a module as a process of low priority, at most one at a time. It ends when this process does."""
+    """Runs a module as a process with the given `niceness`, at most one at a time. It ends when this process does."""
 
     def __init__(self, module: str, *, niceness: int) -> None:
         self._module, self._niceness = module, niceness
@@ -28,7 +28,7 @@ class ChildProcess:
     def delegate(self, *arguments: str) -> bool:
         """Start the process unless it is running. Return False if the calling job must do the next step itself.
 
-        That happens once after each process that fails, so the work advances even if all of them do.
+        It returns False once after each process that fails, so the work advances even if every process fails.
         """
         with self._lock:
             if current_job().stopping.is_set() or self.is_running:

@@ -52,7 +52,7 @@ class LinePattern:
 
 
 def _compile(source: str, ignore_case: bool) -> Any:
-    # It matches even a line break, so each match could cost a pass over the rest of the text.
+    # \C matches any byte, even a line break, so each match could cost a pass over the rest of the text.
     if "C" in re.findall(r"\\(.)", source):
         raise InvalidInput("The regular expression is not valid: {reason}.", reason=r"\C")
     options = re2.Options()

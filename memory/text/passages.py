@@ -69,6 +69,7 @@ def flag_code_lines(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Yield each line with whether it is in a fenced code block. The fences count as part of their block.
 
     An unclosed block runs to the end of the text or, if it is in a list, to the next line that is not indented.
+    Stored indexes depend on this rule, so a change needs a new version in `memory/text/tokenizer.py`.
     """
     opener, column, is_in_list = "", 0, False
     for line in lines:

@@ -16,7 +16,7 @@ _LEAST_SHARE, _ENOUGH_TERMS = 0.5, 3
 
 
 def statements_of(text: str) -> list[frozenset[str]]:
-    """Return the telling terms of each sentence. Headings and short sentences count only if there is nothing else."""
+    """Return each sentence's terms, without common words. Headings and short sentences count only as a last resort."""
     lines = text.splitlines()
     sentences = _sentences("\n".join(line for line in lines if not line.startswith("#"))) or _sentences(text)
     return [terms for terms in sentences if len(terms) >= _ENOUGH_TERMS] or sentences

@@ -62,6 +62,8 @@ class EventSource:
 
 
 class Hints(events.FileSystemEventHandler):
+    """Turns one store's file events into dirty paths and requests for a scan."""
+
     def __init__(self, directory: Directory, dirty: DirtyPaths, on_hint: Callable[[], None]) -> None:
         self._directory, self._dirty, self._on_hint = directory, dirty, on_hint
         self._observer: BaseObserver | None = None

@@ -43,26 +43,26 @@ _SAFEGUARD_SHARE = 0.02
 
 
 class _Timer:
-    """Runs a task on request and at intervals, but less often if it would take more than its share of the time."""
+    """Runs some work on request and at intervals, but less often if it would take over its share of the time."""
 
     def __init__(
-        self, task: Callable[[], None], wanted: threading.Event, seconds: float = math.inf, share: float = _BUSY_SHARE
+        self, work: Callable[[], None], wanted: threading.Event, seconds: float = math.inf, share: float = _BUSY_SHARE
     ) -> None:
-        """Prepare to run `task` when `wanted` is set, and otherwise every `seconds` for up to `share` of the time."""
-        self._task, self._wanted, self._seconds, self._share = task, wanted, seconds, share
-        self._rested_at = time.monotonic()
+        """Prepare to run `work` when `wanted` is set, and otherwise every `seconds` for up to `share` of the time."""
+        self._work, self._wanted, self._seconds, self._share = work, wanted, seconds, share
+        self._allowed_at = time.monotonic()
         # Stores that start together would otherwise be due together for ever.
-        self._due_at = self._rested_at + seconds * random.uniform(0.5, 1)
+        self._due_at = self._allowed_at + seconds * random.uniform(0.5, 1)
 
     def is_due(self, now: float) -> bool:
-        return now >= (self._rested_at if self._wanted.is_set() else self._due_at)
+        return now >= (self._allowed_at if self._wanted.is_set() else self._due_at)
 
     def run_if_due(self) -> None:
         if self.is_due(started := time.monotonic()):
             self._wanted.clear()
-            self._task()
+            self._work()
             duration = time.monotonic() - started
-            self._rested_at = started + duration / _BUSY_SHARE
+            self._allowed_at = started + duration / _BUSY_SHARE
             self._due_at = started + max(self._seconds, duration / self._share)
 
 

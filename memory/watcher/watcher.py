@@ -28,7 +28,7 @@ _FIRST_SCAN_STOP_SECONDS = 2
 
 
 class _Watch(JobState):
-    """One store, as this process watches it or stands by. While it is `busy`, only the pool changes its session."""
+    """This process's state for one store, whether or not it leads. While `busy`, only the pool changes its session."""
 
     def __init__(self, thread: JobThread, events: EventSource, active: set["_Watch"], store_id: int, name: str) -> None:
         super().__init__(thread.job, store_id, name)
@@ -204,7 +204,7 @@ class Watcher:
         """Give a step to each active watch that has work now, and keep those active that may have some later."""
         now = time.monotonic()
         for watch in self._active.copy():
-            # It is removed before it is looked at, so that no event falls between the two.
+            # Remove it first. An event that arrives during the tests below then makes it active again.
             self._active.discard(watch)
             if watch.busy:
                 self._active.add(watch)

@@ -1,10 +1,12 @@
 import random
 import string
+from itertools import product
 
 import pytest
 
 from memory.text.checks.secrets import MASK
 from memory.text.format.fields import read_document
+from memory.text.passages import flag_code_lines
 from memory.text.snippets.excerpt import LONGEST_HEADING, excerpt_of
 from memory.text.snippets.matching import QueryWords
 from memory.text.tokenizer import CURRENT
@@ -100,6 +102,16 @@ def test_the_trail_has_the_headings_above_the_passage(above, headings, encoding,
 )
 def test_the_nearest_heading_is_the_first_line_once(text, query, headings, snippet):
     assert (excerpt(text, query).headings, excerpt(text, query).snippet) == (headings, snippet)
+
+
+@pytest.mark.parametrize(
+    "lines", [["```", "````", "~~~", "```sh", "``` x `", "  ```", "    ```", "text", ""], ["- ```", "  ```", "text"]]
+)
+def test_snippets_and_passages_agree_on_which_headings_are_in_a_fence(lines):
+    for above in product(lines, repeat=3):
+        text = "\n".join([*above, "# tea"])
+        *_, (_, is_code) = flag_code_lines(text.splitlines())
+        assert excerpt_of(read_document(text.encode()), "# tea", QueryWords("tea")).headings == ["tea"] * (not is_code)
 
 
 def test_a_passage_that_starts_inside_a_fence_or_a_table_is_read_as_such():

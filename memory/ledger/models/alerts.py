@@ -73,7 +73,7 @@ class _Findings(models.Manager["Alert"]):
         return super().get_queryset().exclude(memory=None)
 
 
-# The rows that these keys refer to are deleted only with the store, so a constraint would only slow that down.
+# The rows that a finding refers to are deleted only with their store, and a constraint would just slow that down.
 _UNCONSTRAINED: dict[str, Any] = {"related_name": "+", "db_constraint": False, "db_index": False}
 
 
@@ -111,7 +111,7 @@ class Alert(models.Model):
     fingerprint = models.CharField(max_length=32, default="", db_default="")
     line_hash = models.CharField(max_length=32, default="", db_default="")
     other_line_hash = models.CharField(max_length=32, default="", db_default="")
-    # A pass over old history raised it, so it deserves no notice.
+    # It was raised while old history was checked, so no notice is sent about it.
     backfilled = models.BooleanField(default=False, db_default=False)
 
     objects: ClassVar[models.Manager["Alert"]] = _Alerts()

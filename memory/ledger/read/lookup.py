@@ -13,8 +13,8 @@ from memory.text.paths import check_path
 def look_up(ref: Ref, caller: Caller, request: ViewRequest, path: str) -> tuple[View, Revision, bytes] | None:
     """Return what `open_view`, `find_memory` and `text_of` would, or None if this is not the common case.
 
-    The common case is a live memory on main, at exactly this path. Those functions handle all others, and give the
-    errors for a memory that is missing.
+    The common case is a live memory on main, at exactly this path. In any other case, call those functions, which
+    also raise the errors for a missing memory.
     """
     if ref.branch or request.at is not None:
         return None
@@ -28,5 +28,5 @@ def look_up(ref: Ref, caller: Caller, request: ViewRequest, path: str) -> tuple[
     if revision.deleted or (revision.legacy and not view.include_legacy):
         return None
     view.creations[revision.memory_id] = found.creation
-    deltas = [Delta(digest, diff_text(diff)) for digest, diff in found.links]
+    deltas = [Delta(digest, diff_text(diff)) for digest, diff in found.deltas]
     return view, revision, rebuild_text(revision, found.full_text, deltas)

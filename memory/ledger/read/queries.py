@@ -49,7 +49,7 @@ def revision_at_path(view: View, path: str) -> Revision | None:
 
 
 def _segment(longest: int) -> str:
-    """Return SQL joins that give the revision `wanted` the `link` and `payload` rows that its text is rebuilt from."""
+    """Return SQL joins that give the revision `wanted` the revisions (`link`) and payloads that rebuild its text."""
     same_chain = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
     return f"""
         CROSS JOIN LATERAL (
@@ -101,7 +101,7 @@ class Lookup(NamedTuple):
     head_and_moment: tuple[int, int, bool]
     revision: Revision
     creation: int | None
-    links: list[tuple[str, bytes | None]]
+    deltas: list[tuple[str, bytes | None]]
     """The hashes and reverse diffs of the revisions from the nearest full text back to `revision`."""
     full_text: bytes | None
 
@@ -109,7 +109,7 @@ class Lookup(NamedTuple):
 @cache
 def _lookup_statement(longest: int, *, is_present: bool) -> str:
     version = "least(moment, head)"
-    # A head has its full text. Leaving out the joins for diffs saves PostgreSQL a third of its time.
+    # A head stores its full text. Leaving out the joins for diffs saves PostgreSQL a third of its time.
     own_text = "SELECT NULL AS digests, NULL AS diffs, full_text FROM ledger_payload WHERE revision_id = revision.id"
     segment = f"""
         SELECT array_agg(link.sha256::text ORDER BY link.data_version DESC),
@@ -131,9 +131,9 @@ def lookup(main: Ref, visibility: Visibility, asked: int, heard_since: int, path
     parameters = moment_parameters(main, asked, heard_since) | {"path": path, **visibility.parameters}
     for head, moment, watched, creation, digests, diffs, full_text, *rest in sql.rows(statement, parameters):
         revision = take_with_memory(iter(rest))
-        links: list[tuple[str, bytes | None]]
-        links = list(zip(digests, diffs, strict=True)) if digests else [(revision.sha256, None)]
-        return Lookup((head, moment, watched), revision, creation, links, full_text)
+        deltas: list[tuple[str, bytes | None]]
+        deltas = list(zip(digests, diffs, strict=True)) if digests else [(revision.sha256, None)]
+        return Lookup((head, moment, watched), revision, creation, deltas, full_text)
     return None
 
 
@@ -156,7 +156,7 @@ def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -
     end = own[-1] if len(own) == limit else span["end"]
     at_fork = parameters | {"version": min(view.version, branch.fork), "end": end, "known": own}
     path_until = inherited_columns(branch, "ledger_revision", few_rows=True)["path_until"]
-    # A folder that is known to exist is passed at its first file, even if the branch has replaced them all.
+    # In a folder that is known to exist, any file will do, even one that the branch has replaced. That saves a search.
     shown = f"(path ^@ ANY(%(known)s::text[]) OR {path_until} > {view.version:d})"
     return sorted({*own, *_walk_folders(view.store.main_branch_id, at_fork, shown)})[:limit]
 

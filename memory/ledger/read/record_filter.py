@@ -96,6 +96,7 @@ class RetrievalFilter:
         return self.verdicts([_key(entry)]).get(_key(entry))
 
     def served(self, entries: list[Entry]) -> list[Entry]:
+        """Return the entries without those that the retrieval policy withholds."""
         withheld = {key for key, verdict in self.verdicts(list(map(_key, entries))).items() if verdict.withheld}
         return [entry for entry in entries if _key(entry) not in withheld]
 

@@ -13,7 +13,7 @@ from memory.core.errors import Throttled
 from memory.core.limits import LIMITS
 from memory.ledger.read import queries
 
-# Each poll compares the heads. This often it also looks for revoked tokens and deleted branches, which costs more.
+# Each poll compares the heads. Looking for revoked tokens and deleted branches costs more, so it has this interval.
 _ACCESS_CHECK_SECONDS = 1
 _IDLE_SECONDS = 5
 

@@ -12,7 +12,7 @@ _backdated: ContextVar[tuple[int, int] | None] = ContextVar("backdated", default
 
 @contextmanager
 def backdated(store: Store, version: int) -> Iterator[None]:
-    """Date this thread's commits to one store at `version`. Versions still increase, so history can't be inserted."""
+    """Give this thread's commits to one store the time `version`. A commit still comes after all earlier ones."""
     token = _backdated.set((store.id, version))
     try:
         yield

@@ -18,7 +18,7 @@ from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 from memory.search.embedding.encoders import Floats
 
 _WORD_TABLE = "embeddings.word_embeddings.weight"
-# Seven bits, because sums of products of eight can overflow on processors with AVX2.
+# Weights are rounded to seven bits, because with eight the sums of products can overflow on processors with AVX2.
 _LARGEST_WEIGHT = 63
 _MICROSOFT = "com.microsoft"
 _MOST_TOKENS = 512
@@ -132,7 +132,7 @@ class _Graph:
         attended = self._node("MultiHeadAttention", query, key, value, domain=_MICROSOFT, num_heads=heads)
         attended = self._dense(attended, f"{name}.attention.output.dense")
         state = self._add_and_normalize(attended, state, f"{name}.attention.output")
-        # A classifier's scores are only compared with each other, and its time is better spent on more tokens.
+        # A classifier skips the scaling: its scores are only compared with each other, and speed matters more.
         feed_forward = self._feed_forward if self._classifier else self._scaled_feed_forward
         result = feed_forward(state, f"{name}.intermediate.dense", f"{name}.output.dense")
         return self._add_and_normalize(result, state, f"{name}.output")

@@ -7,7 +7,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.refs import branches_of
 from memory.search.index import queries
-from memory.search.index.indexer import catch_up, drop_index, drop_tokenizers_index, drop_unused_passages, rebuild
+from memory.search.index.indexer import catch_up, drop_index, drop_index_of_tokenizer, drop_unused_passages, rebuild
 from memory.search.index.postings import drop_events
 from memory.search.models import FieldKeys, IndexCursor
 from memory.text.tokenizer import TOKENIZERS
@@ -29,6 +29,7 @@ def drop_erased(store: Store) -> None:
 
 @transaction.atomic
 def _drop_forgotten_paths(store: Store) -> None:
+    """Rebuild the index if one of its labels has a path that forgetting has rewritten."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     # A posting log can't be corrected in the middle.
     if queries.has_outdated_labels(store):
@@ -42,9 +43,9 @@ def _drop_rows(store: Store, erasures: int) -> None:
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     tokenizer = TOKENIZERS[queries.serving_tokenizer(store)]
     drop_index(store.branches.exclude(deleted_at=None))
-    # An index that does not serve is behind, and takes some replaced passages for current ones, so it can't be cleaned.
+    # An index that does not serve can't be cleaned: it is behind, so some replaced passages still look current in it.
     for other in queries.other_indexes_with_erased_texts(store):
-        drop_tokenizers_index(store, other)
+        drop_index_of_tokenizer(store, other)
     of_main = queries.delete_erased_occurrences(store.main_branch_id, tokenizer.version)
     drop_events(store.main_branch_id, tokenizer, [number for number, _, _ in of_main])
     for branch in branches_of(store).filter(indexcursor__tokenizer=tokenizer.version):

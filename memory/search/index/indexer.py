@@ -41,7 +41,7 @@ def branches_behind(store: Store) -> list[Ref]:
 def catch_up(ref: Ref, version: int, progress: Progress = no_progress, *, tokenizer: int | None = None) -> None:
     """Index all revisions up to `version`, or wait while another process does.
 
-    That is done in the index that serves, and then in that of `tokenizer`, if one is given.
+    It updates the index that serves, which is the one that answers searches, and then that of `tokenizer`, if given.
     """
     reread_texts(ref.store)
     for index in dict.fromkeys([None, tokenizer]):
@@ -53,12 +53,13 @@ def catch_up(ref: Ref, version: int, progress: Progress = no_progress, *, tokeni
 def _index_until(
     ref: Ref, version: int, progress: Progress, tokenizer: int | None = None, *, has_lock: bool = False
 ) -> None:
+    """Take steps, or wait for those of other processes, until one index has the ref's revisions up to `version`."""
     left = total = queries.count_unindexed(ref, until=version, tokenizer=tokenizer)
     fruitless_waits = 0
     while left:
         left_before = left
         if tokenizer is not None:
-            # No index gets ahead of the one that serves, and that one can be dropped from a deleted branch.
+            # This index can't get ahead of the one that serves, which a deleted branch can lose at any time.
             _index_until(ref, version, no_progress)
         # One wait may be for a step that began before `version`. After two, other work keeps winning the lock.
         indexed = take_steps(ref) if has_lock else index_some(ref, tokenizer=tokenizer, queue=fruitless_waits >= 2)
@@ -123,7 +124,7 @@ def reread_texts(store: Store, **signal: object) -> None:
 @transaction.atomic
 def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
     cursors = IndexCursor.objects.filter(branch__in={revision.branch_id for revision, _ in documents})
-    # The index that serves is the furthest, and comes last.
+    # Of a branch's cursors, the last one counts. It is that of the index that serves.
     in_order = cursors.order_by("data_version", "revision_id")
     reached = {cursor.branch_id: (cursor.data_version, cursor.revision_id) for cursor in in_order}
     indexed = [(r, d) for r, d in documents if (r.data_version, r.id) <= reached.get(r.branch_id, (-1, 0))]
@@ -141,11 +142,12 @@ def drop_unused_passages(store: Store) -> None:
 
 
 def drop_index(branches: QuerySet[Branch]) -> None:
+    """Drop what these branches have in the indexes of all tokenizers. Passages and their vectors stay."""
     for table in (Occurrence, PostingBlock, FieldKeys, Totals, IndexCursor):
         table.objects.filter(branch__in=branches).delete()
 
 
-def drop_tokenizers_index(store: Store, tokenizer: int) -> None:
+def drop_index_of_tokenizer(store: Store, tokenizer: int) -> None:
     """Drop one of the store's indexes that do not serve. It is built again if it is needed."""
     for table in (Occurrence, PostingBlock, Totals, IndexCursor):
         table.objects.filter(branch__in=store.branches.all(), tokenizer=tokenizer).delete()
@@ -179,7 +181,7 @@ def _next_steps(ref: Ref, tokenizer: int | None) -> Iterator[IndexStep]:
         return
     term_ids = TermIds(TOKENIZERS[start.tokenizer])
     yield (step := IndexStep(ref, waiting, start, term_ids))
-    # A search that waits for the lock gains nothing from another index, so that one takes a single step at a time.
+    # An index that does not serve takes only one step, since the searches that wait for the lock gain nothing from it.
     while start.serves and _can_be_followed(step) and time.monotonic() < deadline:
         waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE, after=step.indexed[-1])
         memories = {row.revision.memory_id for row in waiting}
@@ -192,4 +194,4 @@ def _next_steps(ref: Ref, tokenizer: int | None) -> Iterator[IndexStep]:
 def _can_be_followed(step: IndexStep) -> bool:
     """Return whether the step was large, so that more is likely to wait, and has left room for more terms."""
     size = sum(revision.size for revision in step.indexed)
-    return (len(step.indexed) >= MANY_REVISIONS or size >= _MANY_BYTES) and not step.log.is_full
+    return (len(step.indexed) >= MANY_REVISIONS or size >= _MANY_BYTES) and not step.postings.is_full

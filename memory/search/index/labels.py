@@ -10,10 +10,11 @@ from typing import Any
 from memory.text.encoding import printable
 from memory.text.format.fields import Document
 
-# It counts as white space, so no passage of a body starts with it.
+# A label starts with this character. It counts as white space, so no passage of a body does.
 MARK = "\x1f"
+# The prefixes of the terms of the file's name, and of the terms of the whole path and the field values.
 NAME_PREFIX, OTHER_PREFIX = "/", ":"
-# Each change of a field stores the whole label again.
+# A label is kept short, because each change of a field stores all of it again.
 MOST_VALUE_CHARACTERS = 10_000
 
 
@@ -28,7 +29,7 @@ def is_label(passage: str) -> bool:
 
 
 def parts_of(label: str) -> dict[str, str]:
-    """Return, by the prefix of their terms, the file's name without its extension, and everything else in a label."""
+    """Return two texts by the prefix of their terms: the file's name without its extension, and the whole label."""
     path, _, values = label.removeprefix(MARK).partition("\n")
     return {NAME_PREFIX: PurePosixPath(path).stem, OTHER_PREFIX: f"{path}\n{values}"}
 

@@ -20,6 +20,8 @@ from memory.search.index.labels import NAME_PREFIX, is_label, parts_of
 from memory.search.models import PostingBlock
 from memory.text.tokenizer import Tokenizer
 
+# `number` is the occurrence's id, `length` its number of terms, and `times` how often it has this term. The other
+# columns are those of `PostingChange`. The index of tokenizer version 1 lacks `memory`.
 _WITHOUT_MEMORY = np.dtype(
     [("version", "<i8"), ("number", "<i4"), ("length", "u1"), ("times", "u1"), ("contained", "i1"), ("live", "i1")]
 )
@@ -35,6 +37,7 @@ _FEW_PASSAGES = 200
 
 
 def _stored_as(tokenizer: Tokenizer) -> np.dtype[np.void]:
+    """Return the layout of an entry in this tokenizer's index."""
     return EVENT if tokenizer.has_labels else _WITHOUT_MEMORY
 
 
@@ -61,7 +64,7 @@ class PostingChange(NamedTuple):
 
 
 class TermIds(dict[str, bytes]):
-    """A cache from a word to the packed ids of its terms, which consecutive logs can share.
+    """A cache from a word to the packed ids of its terms, which consecutive steps can share.
 
     A word is a run of characters without white space.
     """
@@ -80,7 +83,7 @@ class TermIds(dict[str, bytes]):
         return array("i", map(self.by_term.__getitem__, terms)).tobytes()
 
 
-class Log:
+class NewPostings:
     """Collects new entries for the posting logs in memory, and saves them together."""
 
     def __init__(self, term_ids: TermIds) -> None:
@@ -118,7 +121,7 @@ class Log:
         return length
 
     def save(self, branch_id: int, *, block_id: int) -> None:
-        """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
+        """Append the entries to the stored posting logs. Blocks that fill up get `block_id`, a new positive id."""
         logs = self._by_term()
         while chunk := {term: events.tobytes() for term, events in islice(logs, _TERMS_AT_ONCE)}:
             since = min(version for version, *_ in self._changes)
@@ -128,7 +131,7 @@ class Log:
         """Yield each term that has entries, in order, with those entries."""
         if not self._terms:
             return
-        # This is a copy, because the next log may be adding terms in another thread.
+        # This is a copy, because the next step may be adding terms in another thread.
         terms = list(self._term_ids.by_term)
         events, bounds = self._events_by_term(len(terms))
         for term_id in sorted(np.diff(bounds).nonzero()[0].tolist(), key=terms.__getitem__):

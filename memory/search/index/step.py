@@ -13,7 +13,7 @@ from memory.ledger.refs import branches_of
 from memory.search.index import queries
 from memory.search.index.field_keys import keys_of
 from memory.search.index.labels import is_label, label_of
-from memory.search.index.postings import Log, PostingChange, TermIds
+from memory.search.index.postings import NewPostings, PostingChange, TermIds
 from memory.search.models import FieldKeys
 from memory.text.format.fields import Document, read_document
 
@@ -49,7 +49,7 @@ class IndexStep:
         self._texts = intact_texts((row.revision, row.full_text) for row in waiting)
         self._texts |= readable_texts(revision for revision in revisions if revision.id not in self._texts)
         self._on_main = self._inherited()
-        self.log = Log(term_ids)
+        self.postings = NewPostings(term_ids)
         self._opened: list[_OpenOccurrence] = []
         self._closed: list[_OpenOccurrence] = []
         self._totals: dict[int, tuple[int, int]] = {}
@@ -61,7 +61,7 @@ class IndexStep:
         return self._start._replace(passages=self._passages, terms=self._terms, next_number=self._next_number)
 
     def compute(self) -> Self:
-        """Work out the changes to the index, for as many revisions as the log has room for. It makes no query."""
+        """Work out the changes to the index, for as many revisions as fit in memory. It makes no query."""
         for revision, _, follows_a_delete in self._waiting:
             for number, text, was_live in self._on_main.pop(revision.memory_id, []):
                 self._record(PostingChange(revision.data_version, number, revision.memory_id, text, -1, -was_live))
@@ -71,7 +71,7 @@ class IndexStep:
             if document.fields and self._start.serves:
                 self._fields.append((revision.id, self._branch_id, keys_of(document.fields)))
             self.indexed.append(revision)
-            if self.log.is_full:
+            if self.postings.is_full:
                 break
         return self
 
@@ -79,7 +79,7 @@ class IndexStep:
         """Save what `compute` worked out, and return the number of revisions."""
         last = self.indexed[-1]
         # The slowest statement goes first, so that all of it runs while the next step is being computed.
-        self.log.save(self._branch_id, block_id=last.id)
+        self.postings.save(self._branch_id, block_id=last.id)
         self._save_occurrences()
         if self._fields:
             bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], self._fields)
@@ -124,9 +124,9 @@ class IndexStep:
     def _record(self, change: PostingChange) -> int:
         """Add a change to the posting logs and the totals. Return what its passage adds to the total of terms."""
         if is_label(change.text):
-            self.log.add_label(change)
+            self.postings.add_label(change)
             return 0
-        length = self.log.add(change)
+        length = self.postings.add(change)
         self._passages += change.live
         self._terms += change.live * length
         return length

@@ -55,7 +55,7 @@ def upgrade_some(store: Store) -> int:
 
 def _switch(store: Store) -> None:
     """Let the new index serve. It must have reached the old one on main and on every branch that is not deleted."""
-    # A deleted branch is indexed from its start if a task's search needs it, which saves its field keys again.
+    # If a task's search needs a deleted branch, the new index reads it from its start, and saves its field keys again.
     indexer.drop_index(store.branches.exclude(deleted_at=None))
     cursors = IndexCursor.objects.filter(branch_id=store.main_branch_id)
     cleaned = cursors.filter(tokenizer=queries.serving_tokenizer(store)).values_list("erasures", flat=True).first()

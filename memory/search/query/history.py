@@ -20,11 +20,12 @@ from memory.search.query.keywords.bm25 import Corpus
 from memory.search.query.keywords.keyword_query import KeywordQuery
 from memory.search.query.keywords.scores import KeywordScores
 from memory.search.query.ranking import mix
-from memory.search.query.reranking import RERANKED_HITS, Contender, not_reranked, rescore
+from memory.search.query.reranking import RERANKED_HITS, HitToRerank, not_reranked, rescore
 from memory.search.query.search import check_query
 from memory.search.reranking.reranker import RerankerFailed
 from memory.text.snippets.matching import QueryWords
 
+# How many passages are ranked from the keywords and from the vectors, and how many of one memory's are then blamed.
 _POOL, _PASSAGES_BLAMED = 400, 3
 
 
@@ -63,8 +64,8 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10, r
 
 
 def _reordered(description: str, matches: list[RevisionMatch]) -> list[RevisionMatch]:
-    contenders = [Contender(match.revision.path, match.written, match.score) for match in matches]
-    scores = rescore(description, contenders)
+    to_rerank = [HitToRerank(match.revision.path, match.written, match.score) for match in matches]
+    scores = rescore(description, to_rerank)
     rescored = [replace(match, score=score) for match, score in zip(matches, scores, strict=True)]
     return sorted(rescored, key=lambda match: -match.score)
 
@@ -91,6 +92,7 @@ def _matches(ref: Ref, description: str, by: Caller, limit: int) -> tuple[View, 
 def _best_passages(
     view: View, description: str, query_vector: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
+    """Return (score, revision that added it, passage) for the best passages that the best `limit` memories ever had."""
     index = index_state(view.ref, view.version)
     query = KeywordQuery.of(description, index.tokenizer, with_phrases=False)
     keywords = KeywordScores(view, Corpus.of(view, index), query, with_deleted=True, ever=True)

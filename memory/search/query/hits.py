@@ -17,7 +17,7 @@ from memory.text.snippets.outline import as_in_passages
 from memory.text.terms import text_terms
 from memory.text.tokenizer import CURRENT
 
-# Passages are short, and the place of a boundary depends only on the text near it.
+# This much of a text is enough to find its first passage, since a boundary depends only on the text near it.
 _CHARACTERS_FOR_FIRST_PASSAGE = 5000
 
 

@@ -44,7 +44,10 @@ class Prepared:
 def prepare(
     snapshot: ExitStack, pinned: View, by: Caller, query: str, mode: SearchMode, own: OverlayPassages, *, exact: bool
 ) -> Prepared:
-    """Return what a search of `pinned` needs. `snapshot` has that view open, and may get a new snapshot instead."""
+    """Return what a search of `pinned` needs.
+
+    `snapshot` has the database snapshot of that view open. This may close it, and open a newer one in its place.
+    """
     by_later_text = mode == SearchMode.VECTOR and not exact and not pinned.store.history_vectors
     text_version = pinned.head if by_later_text else pinned.version
     # Exact keyword rankings are not saved. They stay the same because a version keeps its first tokenizer.
@@ -77,7 +80,7 @@ def _reopen(snapshot: ExitStack, pinned: View, by: Caller, *, as_first_served: b
         index = index_state(view.ref, view.version, as_first_served=as_first_served)
         if index.is_complete:
             return view, index
-        # This is the index of an earlier tokenizer, which has been dropped.
+        # An exact search needs the index of an earlier tokenizer, which has been dropped and must be built again.
         snapshot.close()
         catch_up(view.ref, view.version, tokenizer=index.tokenizer.version)
 

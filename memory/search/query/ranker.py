@@ -33,6 +33,7 @@ class Ranker:
     ) -> None:
         self.view = view = selection.view
         self._selection, self._query, self._own, self._wanted, self._exact = selection, query, own, wanted, exact
+        # With quoted phrases, more memories are ranked than are wanted, because some will lack a phrase.
         self._ranked = wanted + phrase_filter.MOST_SKIPPED if query.phrases else wanted
         self._corpus, self.behind = Corpus.of(view, index), False
         self.caveats: list[str] = []

@@ -12,18 +12,18 @@ from memory.search.index.labels import label_of
 from memory.search.query.hits import Hit
 from memory.search.query.search import Results, search
 from memory.search.reranking.reranker import RerankerFailed, reranker
-from memory.search.reranking.wording import words_of_hit, words_of_query
+from memory.search.reranking.word_priorities import words_of_hit, words_of_query
 from memory.text.snippets.matching import QueryWords
 
 RERANKED_HITS = 9
-"""This many are reranked whatever page is asked for, so that all pages are cut from one ranking."""
+"""This many top hits are reranked whatever page is asked for, so that all pages are cut from one ranking."""
 # A clear answer's logit is about 10 above that of an unrelated text, which makes its score 2.7 times as large.
 _LOGIT_WEIGHT = 0.1
 # These bound the time that is spent on choosing words.
 _QUERY_CHARACTERS, _LABEL_CHARACTERS = 400, 500
 
 
-class Contender(NamedTuple):
+class HitToRerank(NamedTuple):
     """What the reranker needs to know of a hit."""
 
     path: str
@@ -58,8 +58,8 @@ def search_and_rerank(
 
 def _reordered(query: str, hits: list[Hit]) -> list[Hit]:
     words = QueryWords(query[:_QUERY_CHARACTERS])
-    contenders = [Contender(hit.revision.path, hit.passage, hit.score, _found_by_label(hit, words)) for hit in hits]
-    rescored = [replace(hit, score=score) for hit, score in zip(hits, rescore(query, contenders), strict=True)]
+    to_rerank = [HitToRerank(hit.revision.path, hit.passage, hit.score, _found_by_label(hit, words)) for hit in hits]
+    rescored = [replace(hit, score=score) for hit, score in zip(hits, rescore(query, to_rerank), strict=True)]
     return sorted(rescored, key=lambda hit: -hit.score)
 
 
@@ -73,22 +73,23 @@ def _found_by_label(hit: Hit, words: QueryWords) -> bool:
     return len(label) > _LABEL_CHARACTERS or bool(words.found_in(label))
 
 
-def rescore(query: str, contenders: Sequence[Contender]) -> list[float]:
-    """Return the scores of the contenders, which come best first, each raised by as much as the reranker prefers it.
+def rescore(query: str, hits: Sequence[HitToRerank]) -> list[float]:
+    """Return a new score for each of the hits, which come best first. The more the reranker prefers one, the higher.
 
-    A score is multiplied, so the retrieval weight in it still counts. None falls, so all stay above the later hits'.
+    The old score is multiplied, so the retrieval weight in it still counts. No score falls, so these hits stay above
+    those that are not reranked.
     """
     words = QueryWords(query[:_QUERY_CHARACTERS])
-    texts = [words_of_hit(words, contender.path, contender.passage) for contender in contenders]
+    texts = [words_of_hit(words, hit.path, hit.passage) for hit in hits]
     logits = reranker.score(words_of_query(words.query), texts)
     for rank in reversed(range(len(logits))):
-        if contenders[rank].keeps_place:
+        if hits[rank].keeps_place:
             logits[rank] = max(logits[rank:])
     least = min(logits, default=0)
     return [
         # A similarity can be negative.
-        contender.score + abs(contender.score) * math.expm1(_LOGIT_WEIGHT * (logit - least))
-        for contender, logit in zip(contenders, logits, strict=True)
+        hit.score + abs(hit.score) * math.expm1(_LOGIT_WEIGHT * (logit - least))
+        for hit, logit in zip(hits, logits, strict=True)
     ]
 
 

@@ -69,8 +69,8 @@ def search(
 
     Without `phrases`, quotation marks in the query are ordinary punctuation.
 
-    With `arrived_at`, the `time.monotonic` at which the request arrived, a keyword search of the present may use any
-    version that has been the head since.
+    `arrived_at` is the `time.monotonic` at which the request arrived. If it is given, a keyword search of the present
+    may use any version that has been the head since then.
     """
     by.require(Permission.READ)
     check_query(query)

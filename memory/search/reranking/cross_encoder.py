@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memory.search.embedding.transformer import Transformer, load_tokenizer
-from memory.search.reranking.wording import Word
+from memory.search.reranking.word_priorities import Word
 
-# The time is proportional to the tokens. A budget of time would make a ranking depend on the machine's load.
+# This bounds the time that reranking takes. A limit in seconds would make a ranking depend on the machine's load.
 TOKENS_A_SEARCH = 387
 _QUERY_SHARE, _MOST_TOKENS_A_PAIR = 0.3, 128
+# The ids of these tokens in the model's vocabulary.
 _OPENER, _SEPARATOR, _LONE_SPACE = 0, 2, 6
 _SPECIAL_TOKENS = 4
 

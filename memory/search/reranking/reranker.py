@@ -15,7 +15,7 @@ from memory.core.remote import NoAnswer, Remote
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.hub import HubModel, LoadFailed, loading
-from memory.search.reranking.wording import Word
+from memory.search.reranking.word_priorities import Word
 
 if TYPE_CHECKING:
     from memory.search.reranking.cross_encoder import CrossEncoder

@@ -31,7 +31,10 @@ class PhraseMatch(NamedTuple):
 
 
 class Phrase:
-    """A phrase to search for. Bytes are searched in the common encodings and in `encodings`."""
+    """A phrase to search for. Bytes are searched in the common encodings and in `encodings`.
+
+    Without `any_length`, a phrase that is longer than a query may be is refused.
+    """
 
     def __init__(self, phrase: str, encodings: Sequence[str] = (), *, any_length: bool = False) -> None:
         limit = len(phrase) if any_length else LIMITS.query_characters

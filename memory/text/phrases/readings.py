@@ -127,7 +127,7 @@ _YAML_QUOTES = _Rewrite(re.compile("''"), lambda _: "'")
 # A plus is a space only in the query of a URL, so "1+2" is not read as "1 2".
 _QUERY_VALUES = _Rewrite(re.compile(r"[?&][\w.-]{1,64}=[^\s&]*"), lambda value: value.replace("+", " "))
 # Each rewrite applies only to a text that contains its string. Two repeat, for JSON in JSON and a URL in a URL.
-# `may_have_escaped_letters` must know of each one.
+# If you add one that can hide a letter, add its string to `may_have_escaped_letters` too.
 _LAYERS = [
     ("&", _ENTITIES),
     ("''", _YAML_QUOTES),

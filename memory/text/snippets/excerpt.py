@@ -22,7 +22,7 @@ class Excerpt:
     headings: list[str]
     """The headings above the passage, outermost first."""
     text: str
-    """The passage without those headings, and a line for each field that has a word of the query which it lacks."""
+    """The passage without those headings, and then a line for each field that has a further word of the query."""
 
     @property
     def compact_text(self) -> str:
@@ -55,6 +55,10 @@ def _never(_part: str) -> bool:
     return False
 
 
+def _unless_empty(part: str) -> bool:
+    return bool(part)
+
+
 class _Source:
     """A body from which parts are taken as plain text."""
 
@@ -65,7 +69,7 @@ class _Source:
         """Return the section with as little markup as leaves every match visible."""
         passage, excerpt = self._body[slice(*section.passage)], self._excerpt(section, _never)
         if not excerpt.snippet:
-            excerpt = self._excerpt(section, bool)
+            excerpt = self._excerpt(section, _unless_empty)
         if lost := self._lost(passage, excerpt.snippet):
             excerpt = self._excerpt(section, lambda part: not lost.isdisjoint(self._words.found_in(part)))
             lost = self._lost(passage, excerpt.snippet)
@@ -85,6 +89,7 @@ class _Source:
         return found and found - self._words.found_in(snippet)
 
     def _excerpt(self, section: Section, wanted: Wanted) -> Excerpt:
+        """Return the section as plain text. Comments, link targets and the like stay only if they are `wanted`."""
         # Of several headings that the passage starts with, one that has a match must be the snippet's first line.
         for depth, outer in enumerate(section.trail[:-1], 1):
             if outer in section.blocks and wanted(self._text(outer.content)):

@@ -15,7 +15,7 @@ class QueryWords:
         self.terms = frozenset(CURRENT.query_terms(query))
         self._by_spelling = defaultdict[str, list[QueryTerm]](list)
         for term in self.terms:
-            for spelling in (term.exact, *term.variants):
+            for spelling in term.spellings:
                 self._by_spelling[spelling].append(term)
         self.phrases = quoted_phrases(query) if with_phrases else []
 

@@ -13,7 +13,8 @@ from memory.text.encoding import printable
 
 _DEEPEST_LEVEL = 6
 _EMPTY_LINES = re.compile(r"\n\n\n+")
-# A heading, a comment or a code fence. The fences are those of `flag_code_lines`, which reads every line in Python.
+# A heading, a comment or a code fence. Unlike `flag_code_lines`, it also finds fences in quotations. The two can't
+# share one rule, because stored indexes depend on that function as it is.
 # The line break comes first, because a search for a fixed character is far faster than one for the start of a line.
 _MARKED_BLOCK = re.compile(
     r"""\n(?=[-=*+>~`<\#\d \t])(?:

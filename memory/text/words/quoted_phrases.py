@@ -48,8 +48,8 @@ def required_terms(phrase: str) -> list[QueryTerm]:
     Stop words are left out if there is any other word.
     """
     terms = [word if CLUSTER.match(word) else stem(word) for word in _parse(phrase)[0]]
-    telling = [term for term in terms if term not in STOP_WORDS]
-    return [QueryTerm.of(term, term) for term in dict.fromkeys(telling or terms)]
+    without_stop_words = [term for term in terms if term not in STOP_WORDS]
+    return [QueryTerm.of(term, term) for term in dict.fromkeys(without_stop_words or terms)]
 
 
 def _fold_text(text: str) -> str:

@@ -44,6 +44,11 @@ class QueryTerm(NamedTuple):
     def of(cls, exact: str, folded: str) -> "QueryTerm":
         return cls(exact, (_FOLDED_MARK + folded,) if folded == exact else (folded, _FOLDED_MARK + folded))
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """All the terms of the index that match it, the exact one first."""
+        return self.exact, *self.variants
+
 
 def index_terms(text: str) -> list[str]:
     """Return the terms to index for a text, with repeats."""
@@ -67,7 +72,7 @@ def search_terms(query: str) -> list[QueryTerm]:
 
 def matching_spans(text: str, terms: Iterable[QueryTerm]) -> Iterator[tuple[int, int]]:
     """Yield the start and the end of each stretch of a normalized text that matches one of the terms."""
-    wanted = {spelling for term in terms for spelling in (term.exact, *term.variants)}
+    wanted = {spelling for term in terms for spelling in term.spellings}
     for match in COMPOUND_OR_RUN.finditer(text):
         compound, run = match.groups()
         start = match.start()

@@ -31,7 +31,7 @@ def _dot_net(letter: str) -> str:
 
 
 def _compound(letter: str, word: str) -> str:
-    """Return a pattern for a name such as "C++", or for a word and all that are joined to it, as in "os.path"."""
+    """Return a pattern for a *compound*: a word and all that are joined to it, as in "os.path", or a name like C++."""
     joiner = rf"(?:-|_++|(?!{_dot_net(letter)})\.|(?<=\d)[/:](?=\d))"
     return rf"{LETTER_AND_SIGN}|{word}(?>{joiner}(?!{LETTER_AND_SIGN}){word})*+|{_dot_net(letter)}"
 

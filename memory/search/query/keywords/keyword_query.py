@@ -29,4 +29,4 @@ class KeywordQuery:
     def spellings(self) -> list[str]:
         """Every term of the index that matches a term of the query."""
         terms = [*self.terms, *self.required]
-        return list(dict.fromkeys(spelling for term in terms for spelling in (term.exact, *term.variants)))
+        return list(dict.fromkeys(spelling for term in terms for spelling in term.spellings))

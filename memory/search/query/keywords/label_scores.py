@@ -42,7 +42,7 @@ class LabelScores:
                 cells = self._memories.searchsorted(matches.entries["memory"])
                 weights[cells] = np.maximum(weights[cells], matches.rarity * worth[cells])
                 with_term = np.concatenate([with_term, cells])
-            # These add once for a cell that is repeated.
+            # Unlike `np.add.at`, `+=` adds only once to a cell whose index is repeated.
             self._sums[with_term] += np.ceil(weights[with_term] / GRAIN)
             self._counts[with_term] += 1
             self._memories_by_term.append(self._memories[with_term])

@@ -11,7 +11,7 @@ from memory.text.tokenizer import QueryTerm
 
 PREFIXES = ("", NAME_PREFIX, OTHER_PREFIX)
 """The prefixes of the terms of bodies, of file names, and of the rest of labels."""
-# So low that a variant in a short passage stays below the exact spelling in a long one.
+# What a variant is worth. This is so low that one in a short passage ranks below the exact term in a long one.
 _VARIANT_SHARE = 0.25
 
 
@@ -38,8 +38,8 @@ class Postings:
 
     def matches(self, term: QueryTerm, prefix: str = "") -> list[Matches]:
         """Return the matches of each of the term's spellings, the exact one first. With a prefix, in labels."""
-        spellings = [term.exact, *term.variants]
-        # A word that is common in bodies is no more telling in a name.
+        spellings = term.spellings
+        # A word that is common in bodies counts as common in labels too.
         frequency = max(self._frequencies.get(start + spelling, 0) for spelling in spellings for start in ("", prefix))
         rarity = self._corpus.rarity(frequency)
         of_variants = rarity * _VARIANT_SHARE if self._occurs(term.exact) else rarity

@@ -59,13 +59,14 @@ class KeywordScores:
         self._matching = np.flatnonzero(self._counts[: self._spare] > 0)
 
     def _add_terms(self, in_bodies: list[list[Matches]], corpus: Corpus) -> None:
+        """Add each term's weight to the passages that have it. Only the first spelling that a passage has counts."""
         for spellings in in_bodies:
             counted = np.array([], np.int64)
             for matches in spellings:
                 numbers, weights = matches.numbers, corpus.weights(matches.entries, matches.rarity)
                 if len(counted):
                     numbers, weights = numbers[is_new := ~np.isin(numbers, counted)], weights[is_new]
-                # Unlike `np.add.at`, this adds once for a number that is repeated.
+                # Unlike `np.add.at`, `+=` adds only once to a cell whose index is repeated.
                 self._sums[numbers] += weights
                 self._counts[numbers] += 1
                 counted = np.concatenate([counted, numbers])
@@ -104,4 +105,5 @@ class KeywordScores:
         return self._matching.compress(scores >= np.partition(scores, -count)[-count])
 
     def _completeness(self, numbers: Numbers) -> Scores:
+        """Return, for each occurrence, the square root of the share of the query's terms that it has."""
         return np.sqrt(self._counts.take(np.minimum(numbers, self._spare)) / self._terms)

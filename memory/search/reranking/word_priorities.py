@@ -13,7 +13,10 @@ from memory.text.words.search_terms import STOP_WORDS
 _WORD = re.compile(r"""[^\s*`|_\[\](){}<>"=，。！？；：、（）“”《》]{1,20}""")
 _MOST_WORDS = 120
 _FILLERS = STOP_WORDS | {"what", "which", "how", "do", "does", "did", "we", "our", "has", "have", "had", "been", "its"}
-_MATCH, _NEARNESS, _FILLER = 10, 0.6, -1
+# The priorities of a word that matches the query, and of one that is a filler or a repeat.
+_MATCH, _FILLER = 10, -1
+# Any other word gets a priority from each match, which shrinks by this factor with each word of distance.
+_NEARNESS = 0.6
 
 
 class Word(NamedTuple):
@@ -32,7 +35,7 @@ def words_of_hit(query: QueryWords, path: str, passage: str) -> list[Word]:
     words = _split(PurePosixPath(path).stem.replace("-", " ")) + _split(passage)
     priorities, matches = dict[int, float](), list[int]()
     seen_words, seen_terms = set(_FILLERS), set[QueryTerm]()
-    terms = {spelling: term for term in query.terms for spelling in (term.exact, *term.variants)}
+    terms = {spelling: term for term in query.terms for spelling in term.spellings}
     for index, word in enumerate(words):
         matched = {terms[spelling] for spelling in CURRENT.index_terms(word) if spelling in terms}
         if word.lower() in seen_words:
