@@ -11,6 +11,8 @@ from memory.db import sql
 
 _OLDEST_POSTGRES = 15
 _OLDEST_PGVECTOR = (0, 8)
+# The database connections that each process of a server can have open under load.
+WORKER_CONNECTIONS, BACKGROUND_CONNECTIONS = 16, 30
 
 
 def require_own_session() -> None:
@@ -37,6 +39,10 @@ def _backend_pid(database: BaseDatabaseWrapper) -> int:
 
 def setting(name: str) -> str:
     return str(sql.value("SELECT current_setting(%s)", [name]))
+
+
+def max_connections() -> int:
+    return int(setting("max_connections"))
 
 
 def is_standby() -> bool:

@@ -11,7 +11,7 @@ from django.core import checks
 from console.database import requirements
 from console.database.prepare import check_vectors, connect, pending_migrations
 from console.database.presence import key_fingerprint, running_processes, web_key_fingerprints
-from console.database.requirements import setting
+from console.database.requirements import BACKGROUND_CONNECTIONS, WORKER_CONNECTIONS, setting
 from console.doctor.findings import Finding, fault, ok, warning
 from console.doctor.jobs import check_jobs
 from console.doctor.sso import check_sso
@@ -28,8 +28,8 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.reranking.reranker import RERANKER_MODEL, reranker
 from memory.webhooks.models import Webhook
 
-# A server does not announce its number of web workers, so the default of two is assumed.
-_BACKGROUND_CONNECTIONS, _WEB_CONNECTIONS = 30, 2 * 16
+# A server does not announce its number of web workers, so the default is assumed.
+_ASSUMED_WORKERS = 2
 _OLDEST_SAFE_PGVECTOR = (0, 8, 4)
 _MAX_SKEW_SECONDS = 2
 _EFFECT_IF_MISSING = {
@@ -100,8 +100,8 @@ def _check_processes(running: list[str]) -> Iterator[Finding]:
     for part, effect in _EFFECT_IF_MISSING.items():
         if part not in running:
             yield warning("processes", f"No {part} is running, so {effect}. Start: pastview serve --only {part}")
-    allowed = int(setting("max_connections"))
-    needed = _BACKGROUND_CONNECTIONS * len(running_processes()) + _WEB_CONNECTIONS * running.count(Part.WEB)
+    allowed, workers = requirements.max_connections(), _ASSUMED_WORKERS * running.count(Part.WEB)
+    needed = BACKGROUND_CONNECTIONS * len(running_processes()) + WORKER_CONNECTIONS * workers
     if allowed < needed:
         yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
     if len(keys := web_key_fingerprints()) > 1:

@@ -40,5 +40,5 @@ def run(shared: Shared, parts: Collection[Part], new_store: str = "", sample_sto
                 # Wait, so that the first status can say whether the endpoint's model made the stored embeddings.
                 for thread in runner.threads("model"):
                     thread.has_run.wait(_ENDPOINT_SECONDS)
-            shared.scanned.value = True
+            shared.is_ready.value = True
             wait_until_stopping()

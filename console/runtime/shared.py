@@ -36,5 +36,5 @@ class Shared:
         default_factory=lambda: socket.socketpair(type=socket.SOCK_DGRAM)
     )
     """The sockets through which the web workers reach the reranker: theirs, and the background process's."""
-    scanned: ctypes.c_bool = field(default_factory=lambda: multiprocessing.RawValue(ctypes.c_bool))
-    """Set by the background process when the stores have had their first scans."""
+    is_ready: ctypes.c_bool = field(default_factory=lambda: multiprocessing.RawValue(ctypes.c_bool))
+    """Set by the background process when the stores have had their first scans, and all its jobs have started."""

@@ -42,7 +42,7 @@ def run(shared: Shared, number: int) -> None:
     allow_descriptors(0)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, shared.web.listener.host]
-    health.is_starting = lambda: not shared.scanned.value
+    health.is_starting = lambda: not shared.is_ready.value
     embedder.remote = Remote(shared.model_calls[0])
     reranker.remote = Remote(shared.reranker_calls[0])
     hub.share_limit(shared.web.waiting_clients, number)

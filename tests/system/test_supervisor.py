@@ -189,6 +189,7 @@ def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
         assert pool.submit(server.api("s").put, "a.md", "two").result(60)
     assert httpx.head(f"{server.url}/static/pastview/css/base.css", trust_env=False).status_code == 200
     assert "--workers must be" in server.home.run("serve", "--workers", 0, status=1).stderr
+    assert "connections for 16 web workers" in server.home.run("serve", "--workers", 17, "--port", -1, status=1).stderr
     assert "Traceback" not in server.output
 
 

@@ -13,6 +13,7 @@ from django.urls import reverse
 
 from console.database.prepare import check_vectors
 from console.database.presence import key_fingerprint, web_key_fingerprints
+from console.database.requirements import BACKGROUND_CONNECTIONS, WORKER_CONNECTIONS, max_connections
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
 from console.metrics.workers import metrics_folder
@@ -27,7 +28,6 @@ from memory.core import heap
 from memory.core.errors import InvalidInput
 from memory.db.locks import LockSpace, locked
 from memory.jobs.registry import Part, all_jobs
-from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
@@ -64,21 +64,20 @@ class Command(PastviewCommand):
 
     def run(self, options: Namespace) -> None:
         stop_on_signals()
-        if not 1 <= options.workers <= _MOST_WORKERS:
-            raise InvalidInput(f"--workers must be between 1 and {_MOST_WORKERS}.")
         parts = set(map(Part, options.only or Part))
+        _check_worker_count(options.workers, parts)
         heap.use_one_malloc_arena()
         check_vectors()
         listener = Listener(options.host, options.port) if Part.WEB in parts else None
         store = register(options)
-        new_store = store if store and store.first_scan_version is None else None
-        sample_store = None if options.only or options.no_sample else _sample_if_empty()
+        new_store = store.name if store and store.first_scan_version is None else ""
+        sample_store = "" if options.only or options.no_sample else _add_sample_if_empty()
         _announce_downloads(parts)
         with ExitStack() as stack:
             web = None
             if listener:
-                counts = multiprocessing.RawArray(ctypes.c_int, options.workers)
-                web = WebResources(listener, stack.enter_context(metrics_folder()), counts)
+                waiting_clients = multiprocessing.RawArray(ctypes.c_int, options.workers)
+                web = WebResources(listener, stack.enter_context(metrics_folder()), waiting_clients)
             shared = Shared(web)
             background = _start_background(shared, parts, new_store, sample_store)
             stack.callback(stop, [background])
@@ -88,27 +87,43 @@ class Command(PastviewCommand):
             if listener:
                 stack.callback(listener.socket.close)
             children = [background, *workers]
-            supervise(children, until=lambda: shared.scanned.value or _failed(background), every=0.02)
+            supervise(children, until=lambda: shared.is_ready.value or _failed(background), every=0.02)
             if stopping.is_set():
                 return
-            if not shared.scanned.value:
+            if not shared.is_ready.value:
                 sys.exit("pastview: the background process could not start.")
             _announce_ready(listener, parts)
             connection.close()
             supervise(children)
 
 
-def _sample_if_empty() -> Store | None:
+def _check_worker_count(workers: int, parts: set[Part]) -> None:
+    """Refuse more workers than the embedded database has connections for. With an external database, only warn."""
+    if not 1 <= workers <= _MOST_WORKERS:
+        raise InvalidInput(f"--workers must be between 1 and {_MOST_WORKERS}.")
+    allowed, needed = max_connections(), BACKGROUND_CONNECTIONS + WORKER_CONNECTIONS * workers
+    if Part.WEB not in parts or needed <= allowed:
+        return
+    if not settings.DATABASE_URL:
+        most = (allowed - BACKGROUND_CONNECTIONS) // WORKER_CONNECTIONS
+        raise InvalidInput(
+            f"The embedded database has enough connections for {most} web workers. "
+            f"For {workers}, set PASTVIEW_DATABASE_URL to a PostgreSQL that allows {needed:,} connections."
+        )
+    logger.warning("max_connections is %s, and under load this server may need %s. Raise it.", allowed, needed)
+
+
+def _add_sample_if_empty() -> str:
+    """Add the sample store if there is no store yet, and return its name. Otherwise return ""."""
     with locked(LockSpace.STORES):
-        return None if all_stores().exists() else add_sample_store(by=command_caller())
+        return "" if all_stores().exists() else add_sample_store(by=command_caller()).name
 
 
-def _start_background(shared: Shared, parts: set[Part], *first_start_stores: Store | None) -> Child:
+def _start_background(shared: Shared, parts: set[Part], new_store: str, sample_store: str) -> Child:
     # What is imported before a fork is shared, as long as the garbage collector does not write to it.
     all_jobs()
     gc.freeze()
-    names = [store.name if store else "" for store in first_start_stores]
-    background = Child("background process", "console.runtime.background.run", shared, parts, *names)
+    background = Child("background process", "console.runtime.background.run", shared, parts, new_store, sample_store)
     # A restart must not fill the sample again.
     background.arguments = (parts,)
     return background
