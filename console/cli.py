@@ -9,6 +9,11 @@ from pathlib import Path
 import django
 from django.core.management import execute_from_command_line, find_commands, load_command_class
 
+_FIRST_STEPS = """\
+To start, run `pastview serve DIR` on a directory of memories, or `pastview serve` to explore a sample.
+Commands open the database in PASTVIEW_HOME or at PASTVIEW_DATABASE_URL directly, and need no running server.
+To connect an agent or a folder to a server on another machine, use `pastview-client`."""
+
 
 def _require_utf8() -> None:
     """Restart in UTF-8 mode if needed. In another locale, Python could not open a file with a Chinese name."""
@@ -49,7 +54,7 @@ def main() -> None:
 
 def _usage() -> str:
     commands = [f"  {name:14}{load_command_class('console', name).help}" for name in command_names()]
-    return "\n".join(["usage: pastview COMMAND [--help] ...", "", *commands])
+    return "\n".join(["usage: pastview COMMAND [--help] ...", "", *commands, "", _FIRST_STEPS])
 
 
 if __name__ == "__main__":

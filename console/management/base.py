@@ -5,7 +5,7 @@ import pwd
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +115,16 @@ def chosen_stores(name: str | None) -> list[Store]:
 def say(line: str = "") -> None:
     # One write, since an unbuffered `print` lets another thread's log line come between the text and its line end.
     print(f"{line}\n", end="", flush=True)
+
+
+def add_subcommands(parser: ArgumentParser) -> Callable[[str, str], ArgumentParser]:
+    """Give a command subcommands, and return a function that adds one with a name and a summary."""
+    subcommands = parser.add_subparsers(dest="action", required=True)
+
+    def add(name: str, summary: str) -> ArgumentParser:
+        return subcommands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    return add
 
 
 def add_confirmation_options(parser: ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from memory.access.folders import WHOLE_STORE, Folders
 
 def add_folder_flags(parser: ArgumentParser) -> None:
     for flag, name, explanation in (
-        ("--read-prefix", "read_prefixes", "a folder that it may read, or / for the whole store; can be repeated"),
-        ("--write-prefix", "write_prefixes", "a folder that it may write and read; can be repeated"),
+        ("--read-prefix", "read_prefixes", "a folder that it may read, or / for the whole store; may be repeated"),
+        ("--write-prefix", "write_prefixes", "a folder that it may write and read; may be repeated"),
     ):
         parser.add_argument(flag, dest=name, action="append", metavar="FOLDER", help=explanation)
 

@@ -25,12 +25,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class ReadingCommand(StoreCommand):
     """A command that takes `--at`, `--branch` and `--json`."""
 
-    at_help = "default: the present"
+    at_help = "the version to read (default: the present)"
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
-        parser.add_argument("--at", metavar="WHEN", help=f"a version, a tag or a time; {self.at_help}")
-        parser.add_argument("--branch", metavar="NAME", help="default: main")
+        parser.add_argument("--at", metavar="WHEN", help=f"{self.at_help}; give a version, a tag or a time")
+        parser.add_argument("--branch", metavar="NAME", help="the branch to use (default: main)")
         parser.add_argument("--json", action="store_true", help="print JSON, in the same format as the API")
         return parser
 

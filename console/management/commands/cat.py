@@ -15,7 +15,7 @@ class Command(PastviewCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="a memory file")
-        parser.add_argument("--at", type=int, metavar="VERSION", help="a data_version (default: the present)")
+        parser.add_argument("--at", type=int, metavar="VERSION", help="a version's number (default: the present)")
         parser.add_argument(
             "--include-legacy", action="store_true", help="with --at, also read the text from before an upgrade"
         )

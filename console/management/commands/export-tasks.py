@@ -14,7 +14,10 @@ class Command(StoreCommand):
         parser.add_argument("--group", default="", help="only the tasks of this group")
         parser.add_argument("--label", default="", help="only the tasks with this label")
         parser.add_argument(
-            "--outcome", choices=[*TaskOutcome.values, "running", "ended"], default="", help="only such tasks"
+            "--outcome",
+            choices=[*TaskOutcome.values, "running", "ended"],
+            default="",
+            help="only the tasks with this outcome or state",
         )
 
     def run(self, options: Namespace) -> None:

@@ -12,7 +12,7 @@ class Command(StoreCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("directory", type=Path, metavar="DIR", help="a new or empty directory")
-        parser.add_argument("--at", metavar="VERSION", help="a version, a tag or a time (default: the head)")
+        parser.add_argument("--at", metavar="VERSION", help="a version, a tag or a time (default: the present)")
         parser.add_argument("--prefix", default="", help="only the paths that start with this")
 
     def run(self, options: Namespace) -> None:

@@ -7,7 +7,7 @@ from memory.operations.prune import Prune, Retention, Thinning
 
 
 class Command(StoreCommand):
-    help = "Drop or thin old history, after a preview."
+    help = "Erase the old texts that none of the given rules keeps, after a preview."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--older-than", type=int, metavar="DAYS", help="keep the history of the last DAYS days")

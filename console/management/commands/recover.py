@@ -10,7 +10,7 @@ from memory.stores.kept_directories import recover_kept_directory
 
 
 class Command(PastviewCommand):
-    help = "Load a backup into an empty home."
+    help = "Load a backup into a new installation, whose database is empty."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="an archive from `pastview backup`")

@@ -7,7 +7,15 @@ from pathlib import Path
 from django.db import OperationalError
 
 from console.database.prepare import prepare_database
-from console.management.base import PastviewCommand, only_store, progress_lines, say, show_table, warn_if_url_is_set
+from console.management.base import (
+    PastviewCommand,
+    add_subcommands,
+    only_store,
+    progress_lines,
+    say,
+    show_table,
+    warn_if_url_is_set,
+)
 from console.management.reading import escape_controls
 from memory.core.errors import InvalidInput, PastviewError
 from memory.records.sources import parse_lines
@@ -22,7 +30,13 @@ from memory.releases.spec.files import CandidateFile, read_source
 from memory.releases.spec.report import Report, Score
 
 _STOPPED, _CANNOT_RUN = 1, 2
-_INPUTS = ("schema", "traces", *Purpose.values)
+_INPUTS = {
+    "schema": "the store's first schema",
+    "traces": "logs of an agent's runs, on which candidates are replayed",
+    Purpose.CASES.value: "the held-out test cases, on which candidates are scored",
+    Purpose.VALIDATION.value: "a second set of cases, on which suggested candidates are tried",
+    Purpose.POLICY.value: "the thresholds that a candidate must pass",
+}
 
 
 class Command(PastviewCommand):
@@ -30,16 +44,18 @@ class Command(PastviewCommand):
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
-        check = actions.add_parser("check", help="check and replay a candidate; exit 0: passed, 1: stopped, 2: error")
-        check.add_argument("candidate", type=Path, metavar="CANDIDATE.yaml")
+        subcommand = add_subcommands(parser)
+        check = subcommand(
+            "check", "check and replay a candidate; exit with 0 if it passes, 1 if it is stopped, and 2 on an error"
+        )
         check.add_argument("--package", type=Path, metavar="FILE", help="write the inputs, logs and totals as JSON")
-        load = actions.add_parser("load", help="give a store its first schema, traces, cases or policy")
-        for name in _INPUTS:
-            load.add_argument(f"--{name}", type=Path, metavar="FILE")
+        load = subcommand("load", "give a store its first schema, traces, cases or policy")
+        for name, explanation in _INPUTS.items():
+            load.add_argument(f"--{name}", type=Path, metavar="FILE", help=explanation)
         load.add_argument("--write", action="store_true", help="also make the traces into records")
-        propose = actions.add_parser("propose", help="add a candidate to a store, whose server then replays it")
-        propose.add_argument("candidate", type=Path, metavar="CANDIDATE.yaml")
+        propose = subcommand("propose", "add a candidate to a store, whose server then replays it")
+        for action in (check, propose):
+            action.add_argument("candidate", type=Path, metavar="CANDIDATE.yaml", help="the candidate's file")
         for action in (load, propose):
             action.add_argument("--store", metavar="NAME", help="the store, if there are several")
 

@@ -21,10 +21,21 @@ class Command(ReadingCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("query", nargs="+", metavar="QUERY", help="what to look for")
-        parser.add_argument("--mode", choices=list(map(str, SearchMode)), default="hybrid", help="default: %(default)s")
+        parser.add_argument(
+            "--mode",
+            choices=list(map(str, SearchMode)),
+            default="hybrid",
+            help="search by meaning (vector), by keywords (words) or by both (default: %(default)s)",
+        )
         parser.add_argument("--rerank", action="store_true", help="reorder the top hits with the reranker")
         parser.add_argument("--prefix", default="", help="only paths that start with this")
-        parser.add_argument("--field", action="append", default=[], metavar="NAME=VALUE", help="filter by a field")
+        parser.add_argument(
+            "--field",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="only memories with this field value; may be repeated",
+        )
         parser.add_argument("--limit", type=positive_int, default=10, help="how many to list (default: %(default)s)")
 
     def run(self, options: Namespace) -> None:

@@ -52,15 +52,18 @@ class Command(PastviewCommand):
             type=int,
             default=2,
             metavar="N",
-            help="web worker processes (default: %(default)s)",
+            help="the number of processes that answer requests (default: %(default)s)",
         )
         parser.add_argument(
             "--only",
             action="append",
             choices=[part.value for part in Part],
-            help="run this part, and leave the others to other processes; may be repeated",
+            help="run only the console and the API (web), the watcher, or the other background work (worker); "
+            "may be repeated",
         )
-        parser.add_argument("--no-sample", action="store_true", help="create no sample when there is no store yet")
+        parser.add_argument(
+            "--no-sample", action="store_true", help="create no sample store when there is no store yet"
+        )
 
     def run(self, options: Namespace) -> None:
         stop_on_signals()

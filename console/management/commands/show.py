@@ -8,7 +8,7 @@ from memory.ledger.read.views import open_view
 
 
 class Command(ReadingCommand):
-    help = "Print a memory's text from the ledger."
+    help = "Print a memory's text, now or at a version."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", metavar="PATH", help="the memory's path in the store")

@@ -4,6 +4,7 @@ from pathlib import Path
 from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
+    add_subcommands,
     execute_if_confirmed,
     progress_lines,
     say,
@@ -24,19 +25,39 @@ from memory.stores.modes import SwitchMode
 from memory.stores.removal import RemoveStore
 from memory.text.paths import DEFAULT_EXCLUDES
 
+_SETTINGS = (
+    "patterns",
+    "excludes",
+    "skip_repositories",
+    "merge_policy",
+    "source_fields",
+    "protected_paths",
+    "protected_types",
+    "review_suspicious_writes",
+    "judge_pairs_with_model",
+    "encodings",
+    "max_block_bytes",
+    "root",
+    "lock_folder",
+)
+
 
 class Command(PastviewCommand):
     help = "Add, list, configure, rewrite and remove stores."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add", help="register a directory and scan it; a running server will watch it")
+        subcommand = add_subcommands(parser)
+        add = subcommand("add", "register a directory and scan it; a running server will watch it")
         add.add_argument(
-            "directory", nargs="?", type=Path, metavar="DIR", help="a directory of memories (default: a new, kept one)"
+            "directory",
+            nargs="?",
+            type=Path,
+            metavar="DIR",
+            help="a directory of memories; without it, give --store NAME, and the server creates one",
         )
         add_store_options(add)
-        actions.add_parser("list", help="list the stores")
-        change = actions.add_parser("set", help="change a store's settings")
+        subcommand("list", "list the stores")
+        change = subcommand("set", "change a store's settings")
         change.add_argument("name", metavar="NAME", help="the store")
         change.add_argument("--patterns", nargs="+", metavar="GLOB", help="the names of memory files, such as '*.md'")
         change.add_argument("--excludes", nargs="*", metavar="PATTERN", help="the paths to leave out, as in .gitignore")
@@ -46,10 +67,29 @@ class Command(PastviewCommand):
         change.add_argument(
             "--history-vectors", action=BooleanOptionalAction, help="whether search keeps replaced passages' vectors"
         )
-        change.add_argument("--merge-policy", choices=MergePolicy.values, help="who decides a stale write")
-        change.add_argument("--source-fields", nargs="*", metavar="FIELD", help="fields that name an edit's source")
-        change.add_argument("--protected-paths", nargs="*", metavar="PATTERN", help="writes there become proposals")
-        change.add_argument("--protected-types", nargs="*", metavar="TYPE", help="likewise, by the field memory_type")
+        change.add_argument(
+            "--merge-policy",
+            choices=MergePolicy.values,
+            help="how a write that is based on an older version is merged: line by line, by the chat model or by a person",
+        )
+        change.add_argument(
+            "--source-fields",
+            nargs="*",
+            metavar="FIELD",
+            help="the fields in which an outside edit may name its source",
+        )
+        change.add_argument(
+            "--protected-paths",
+            nargs="*",
+            metavar="PATTERN",
+            help="the paths whose changes need a review, as in .gitignore",
+        )
+        change.add_argument(
+            "--protected-types",
+            nargs="*",
+            metavar="TYPE",
+            help="the values of the field memory_type or kind whose memories' changes need a review",
+        )
         change.add_argument(
             "--review-suspicious-writes",
             action=BooleanOptionalAction,
@@ -64,29 +104,43 @@ class Command(PastviewCommand):
             "--encodings",
             nargs="*",
             metavar="NAME",
-            help="encodings to try for files that are not UTF-8; none resets them",
+            help="encodings to try for files that are not UTF-8; give no name for the default",
         )
         change.add_argument(
-            "--max-block-bytes", type=int, metavar="BYTES", help="the size limit of a history block; 0: default"
+            "--max-block-bytes",
+            type=int,
+            metavar="BYTES",
+            help="the size limit of a history block, or 0 for the default",
         )
         change.add_argument("--root", type=Path, metavar="DIR", help="where the directory has moved to")
-        change.add_argument("--lock-folder", type=Path, metavar="DIR", help="stop all servers before changing this")
-        mode = actions.add_parser("mode", help="switch a store's mode, after a preview")
-        rewrite = actions.add_parser("rewrite", help="write a lost directory's files again from the ledger")
-        loss = actions.add_parser("confirm-loss", help="record a lost directory's files as deleted")
-        remove = actions.add_parser("remove", help="drop a store's history, and remove its history blocks")
+        change.add_argument(
+            "--lock-folder",
+            type=Path,
+            metavar="DIR",
+            help="where the store's lock files are; stop all servers before changing it",
+        )
+        mode = subcommand("mode", "switch a store's mode, after a preview")
+        rewrite = subcommand("rewrite", "write a lost directory's files again from the database")
+        loss = subcommand("confirm-loss", "record a lost directory's files as deleted")
+        remove = subcommand(
+            "remove", "delete a store's history, after a preview; a directory that the server created is deleted too"
+        )
         for action in (mode, rewrite, loss, remove):
             action.add_argument("name", metavar="NAME", help="the store")
         for action in (mode, loss, remove):
             add_confirmation_options(action)
         mode.add_argument("mode", choices=Mode.values, help="the new mode")
         rewrite.add_argument("--to", type=Path, metavar="DIR", help="move the store to this new directory")
-        remove.add_argument("--keep-files", action="store_true", help="leave the files and their blocks as they are")
+        remove.add_argument(
+            "--keep-files",
+            action="store_true",
+            help="leave the directory as it is, with the history blocks in its files",
+        )
 
     def add(self, options: Namespace) -> None:
         if options.directory is None:
             if not options.store:
-                raise InvalidInput("Name a directory, or pass --store NAME to have the server keep a new one.")
+                raise InvalidInput("Name a directory, or pass --store NAME to have the server create one.")
             excludes = [*dict.fromkeys([*DEFAULT_EXCLUDES, *options.exclude])]
             mode = options.mode and Mode(options.mode)
             kept = add_kept_store(options.store, by=self.caller, mode=mode, excludes=excludes)
@@ -100,9 +154,7 @@ class Command(PastviewCommand):
         show_table(["Name", "Mode", "Directory", "Patterns", "Excludes"], rows)
 
     def set(self, options: Namespace) -> None:
-        keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
-        more_keys = ("protected_paths", "protected_types", "review_suspicious_writes", "encodings", "max_block_bytes")
-        chosen = {key: getattr(options, key) for key in (*keys, *more_keys, "judge_pairs_with_model")}
+        chosen = {name: getattr(options, name) for name in _SETTINGS}
         if all(value is None for value in [*chosen.values(), options.history_vectors]):
             raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")
         store = configure_store(get_store(options.name), by=self.caller, **chosen)

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from console.management.base import PastviewCommand, say, show_table
+from console.management.base import PastviewCommand, add_subcommands, say, show_table
 from console.management.folders import add_folder_flags, describe_folders
 from memory.access.folders import Folders
 from memory.access.roles import Role
@@ -14,17 +14,17 @@ class Command(PastviewCommand):
     help = "Create, list and revoke API tokens."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
-        create = actions.add_parser("create", help="print a new token, which is shown only this once")
+        subcommand = add_subcommands(parser)
+        create = subcommand("create", "print a new token, which is shown only this once")
         create.add_argument("name", metavar="NAME", help="shown as the actor of its changes")
         create.add_argument("--role", required=True, choices=[role.value for role in Role], help="what it may do")
         create.add_argument("--store", metavar="NAME", help="restrict it to this store (default: all)")
-        create.add_argument("--prefix", default="", metavar="FOLDER", help="restrict it to this folder")
+        create.add_argument("--prefix", default="", metavar="FOLDER", help="let it read and write only this folder")
         add_folder_flags(create)
         create.add_argument("--branch", metavar="NAME", help="restrict it to this branch of the store")
         create.add_argument("--days", type=int, metavar="N", help="let it expire after N days (default: never)")
-        actions.add_parser("list", help="list the tokens that are not revoked")
-        revoke = actions.add_parser("revoke", help="make a token stop working")
+        subcommand("list", "list the tokens that are not revoked")
+        revoke = subcommand("revoke", "make a token stop working")
         revoke.add_argument("id", type=int, metavar="ID", help="the id that `token list` shows")
 
     def create(self, options: Namespace) -> None:

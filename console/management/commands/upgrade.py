@@ -8,7 +8,7 @@ from memory.stores.upgrade import UpgradeLegacy
 
 
 class Command(PastviewCommand):
-    help = "Give every legacy file a version and a history block now."
+    help = "Give a version and a history block to each file that has no history yet (a legacy file)."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--store", metavar="NAME", help="only this store (default: all)")

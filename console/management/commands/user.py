@@ -4,7 +4,7 @@ from getpass import getpass
 
 from django.conf import settings
 
-from console.management.base import PastviewCommand, say, show_table
+from console.management.base import PastviewCommand, add_subcommands, say, show_table
 from console.management.folders import add_folder_flags, describe_folders
 from memory.access import identities, users
 from memory.access.folders import Folders
@@ -21,20 +21,20 @@ class Command(PastviewCommand):
     help = "Manage the console's users, and reset a forgotten password."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
-        actions.add_parser("list", help="list the users and their roles")
-        create = actions.add_parser("create", help="add a user; the password is asked for, or read from standard input")
-        password = actions.add_parser("password", help="set a new password, and end all of the user's logins")
-        role = actions.add_parser("role", help="give a role, or take it away")
-        delete = actions.add_parser("delete", help="remove a user; the history and the audit log keep the name")
-        link = actions.add_parser("link", help="have a user log in with single sign-on, in place of a password")
-        unlink = actions.add_parser("unlink", help="part a user from single sign-on, and from the roles of its groups")
+        subcommand = add_subcommands(parser)
+        subcommand("list", "list the users and their roles")
+        create = subcommand("create", "add a user; the password is asked for, or read from standard input")
+        password = subcommand("password", "set a new password, and end all of the user's logins")
+        role = subcommand("role", "give a role, or take it away")
+        delete = subcommand("delete", "remove a user; the history and the audit log keep the name")
+        link = subcommand("link", "have a user log in with single sign-on, in place of a password")
+        unlink = subcommand("unlink", "end a user's single sign-on, and remove the roles that came from their groups")
         for action in (create, password, role, delete, link, unlink):
             action.add_argument("name", metavar="NAME", help="the username")
         link.add_argument("subject", metavar="SUBJECT", help="the person's `sub` claim at the identity provider")
-        create.add_argument("--role", choices=_ROLES, help="its role in every store (default: none)")
+        create.add_argument("--role", choices=_ROLES, help="the user's role in every store (default: none)")
         role.add_argument("role", choices=[*_ROLES, "none"], help="what the user may do")
-        role.add_argument("--store", metavar="NAME", help="in this store (default: in all)")
+        role.add_argument("--store", metavar="NAME", help="set the role in this store (default: in all stores)")
         add_folder_flags(create)
         add_folder_flags(role)
 
