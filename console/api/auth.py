@@ -16,6 +16,7 @@ from memory.ledger.models import Ref, Store
 from memory.ledger.stores import find_token_and_store, get_store
 
 _STORE = "pastview.store"
+_TOKEN = "pastview.token"
 
 
 class BearerToken(HttpBearer):
@@ -31,11 +32,13 @@ class BearerToken(HttpBearer):
         set_actor(request, token_actor(stored))
         use_token(stored)
         waiting.set_access_check(lambda: use_token(find_token(token)))
+        request.META[_TOKEN] = stored
         return stored
 
 
 def token_of(request: HttpRequest) -> Token:
-    return cast(Token, request.auth)  # type: ignore[attr-defined]
+    """Return the token that `BearerToken` accepted for this request."""
+    return cast(Token, request.META[_TOKEN])
 
 
 def store_of(request: HttpRequest, name: str) -> Store:
@@ -53,6 +56,11 @@ def caller_of(request: HttpRequest, store_id: int | None) -> Caller:
     return caller
 
 
+def reachable_by_token(request: HttpRequest) -> list[tuple[Store, Caller]]:
+    """Return each store in which the request's token has a role, with its rights there, ordered by name."""
+    return reachable_stores(partial(token_caller, token_of(request)))
+
+
 def readable_by_token(request: HttpRequest) -> list[tuple[Ref, Caller]]:
     """Return the ref to read in each store that the request's token may read, with its rights there."""
-    return readable_refs(reachable_stores(partial(token_caller, token_of(request))), request.GET.get("branch", ""))
+    return readable_refs(reachable_by_token(request), request.GET.get("branch", ""))

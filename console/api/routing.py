@@ -108,7 +108,7 @@ def _as_ninja_view(route: Callable[..., Any], target: Target, needs: Permission 
 def _first_arguments(request: HttpRequest, target: Target, needs: Permission | None, store_name: str) -> list[object]:
     """Check the token's access to the target, and return the arguments that `_FIRST_ARGUMENTS` lists for it."""
     if target is Target.ACCOUNT:
-        # GET /stores checks the branch itself.
+        # The GET routes that cover all stores take a branch, and check it themselves.
         if request.method != "GET":
             _refuse_branch(request)
         return []

@@ -27,7 +27,7 @@ Version = Annotated[int, Field(ge=0)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 RoleName = Literal["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
 _ABSENT = object()
-_TIMED = "It is null if unknown. Only /memories, /memory, /texts and a store's /search fill it in."
+_WHEN_SET = "It is null if unknown. Only /memories, /memory, /texts and a store's /search fill it in."
 
 
 class Body(BaseModel):
@@ -128,15 +128,16 @@ class MemoryItem(Out):
     status: Literal["active", "deleted"]
     sha256: str = Field(description="The hash of the text")
     size: int
-    created_at: datetime | None = Field(default=None, description=f"When the memory was first written. {_TIMED}")
-    updated_at: datetime | None = Field(default=None, description=f"When it was last changed or moved. {_TIMED}")
+    created_at: datetime | None = Field(default=None, description=f"When the memory was first written. {_WHEN_SET}")
+    updated_at: datetime | None = Field(default=None, description=f"When it was last changed or moved. {_WHEN_SET}")
 
     @classmethod
     def of(cls, entry: Entry | ListedMemory, **fields: Any) -> Self:
         return cls.from_object(entry, data_version=entry.known_version, **fields)
 
     @classmethod
-    def timed(cls, entry: Entry | ListedMemory, times: Mapping[str, Times], **fields: Any) -> Self:
+    def with_times(cls, entry: Entry | ListedMemory, times: Mapping[str, Times], **fields: Any) -> Self:
+        """Like `of`, and also fill in `created_at` and `updated_at` from the result of `times_of`."""
         created_at, updated_at = times[entry.path]
         return cls.of(entry, created_at=created_at, updated_at=updated_at, **fields)
 
@@ -193,8 +194,8 @@ class RevisionItem(Authored):
         )
 
 
-def add_tasks(items: Iterable[RevisionItem], ref: Ref, caller: Caller) -> None:
-    """Fill in the `task` of all the items, with one query."""
+def fill_in_tasks(items: Iterable[RevisionItem], ref: Ref, caller: Caller) -> None:
+    """Set the `task` of each item to the task that wrote it, with one query for all."""
     written = [item for item in items if not item.carried]
     tasks = tasks_behind(ref.store, {item.recorded_version for item in written}, by=caller)
     for item in written:

@@ -29,7 +29,7 @@ class TaskItem(BaseModel):
     partial: bool
     prefix: str = Field(description="The folder that it was restricted to, if any")
     read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
-    write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
+    write_prefixes: list[str] = Field(description="Folders that it may write. Two empty lists restrict nothing.")
     scope: dict[str, str]
     given: dict[str, str]
     reads_recorded: bool

@@ -8,7 +8,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.http.request import split_domain_port
 
-from console.http.anthropic_errors import API_PREFIX
+from console.http import anthropic_errors
 from console.http.errors import error_response
 from console.http.logs import current_request_id, request_id
 from console.http.postponing import Postponed
@@ -72,7 +72,7 @@ def stamp_response(get_response: Handler) -> Handler:
             return HttpResponseBadRequest("Add this host name to PASTVIEW_ALLOWED_HOSTS.", content_type="text/plain")
         response = get_response(request)
         response["X-Request-ID"] = request_id(request)
-        if request.path_info.startswith(API_PREFIX):
+        if request.path_info.startswith(anthropic_errors.API_PREFIX):
             response["Request-ID"] = request_id(request)
         response["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
         response["Cache-Control"] = "private, no-cache" if response.has_header("ETag") else "no-store"

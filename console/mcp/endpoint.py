@@ -59,7 +59,6 @@ def _check_access(request: HttpRequest, store_name: str) -> tuple[Token, Ref, Ca
         raise Forbidden("A page of another site sent this request, as its Origin header shows. That is not allowed.")
     if not (token := BearerToken()(request)):
         raise Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")
-    request.auth = token  # type: ignore[attr-defined]
     store, branch_name = store_of(request, store_name), request.GET.get("branch", "")
     ref, caller = resolve_target(Target.REF, Permission.READ, partial(caller_of, request), store, branch_name)
     # If a misspelt `branch` were ignored, the client would write to main.

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from console.api.admin.retention import HistoryRules
 from console.api.previews import DryRun, Planned, Previewable
 from console.api.routing import Routes
 from console.api.schemas import Body, Out
@@ -11,7 +12,7 @@ from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.history.extent import history_extent
 from memory.ledger.models import Mode, Store
-from memory.operations import prune
+from memory.operations.prune import Prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import UpgradeLegacy
 from memory.stores.verify.run import verify
@@ -56,10 +57,8 @@ class VerifyOut(Out):
     repaired: list[FindingOut]
 
 
-class PruneIn(Previewable):
-    older_than_days: int | None = Field(None, ge=0, description="Keep every text that was current in the last N days")
-    keep: int | None = Field(None, ge=1, description="Keep this many of each memory's newest texts")
-    thin: Literal["day", "week", "month"] | None = Field(None, description="Keep the last text of each such period")
+class PruneIn(HistoryRules, Previewable):
+    pass
 
 
 class PruneOut(Planned):
@@ -115,9 +114,7 @@ def verify_store(store: Store, caller: Caller, payload: VerifyIn) -> VerifyOut:
 @routes.post("/prune", Target.STORE)
 def prune_store(store: Store, caller: Caller, payload: PruneIn) -> PruneOut:
     """Permanently erase the old texts that none of the given rules keeps. For owners of the whole store."""
-    thin = prune.Thinning(payload.thin) if payload.thin else None
-    retention = prune.Retention(payload.older_than_days, payload.keep, thin)
-    plan = payload.execute(prune.Prune(store, retention), caller)
+    plan = payload.execute(Prune(store, payload.retention()), caller)
     return PruneOut.from_plan(plan, revisions=plan.count, memories=len(plan.revisions))
 
 

@@ -23,6 +23,9 @@ class HistoryRules(Body):
     keep: int | None = Field(None, ge=1, description="Keep this many of each memory's newest texts")
     thin: Literal["day", "week", "month"] | None = Field(None, description="Keep the last text of each such period")
 
+    def retention(self) -> Retention:
+        return Retention(self.older_than_days, self.keep, Thinning(self.thin) if self.thin else None)
+
 
 class TaskRules(Body):
     older_than_days: int | None = Field(
@@ -74,9 +77,8 @@ def set_retention(store: Store, caller: Caller, payload: RetentionIn) -> Retenti
 
     For owners of the whole store.
     """
-    rules = payload.history
-    history = Retention(rules.older_than_days, rules.keep, Thinning(rules.thin) if rules.thin else None)
-    plan = payload.execute(SetRetentionPolicy(store, history, TaskRetention(**payload.tasks.model_dump())), caller)
+    history, tasks = payload.history.retention(), TaskRetention(**payload.tasks.model_dump())
+    plan = payload.execute(SetRetentionPolicy(store, history, tasks), caller)
     pruned = plan.history
     return RetentionPlanOut.from_plan(
         plan,

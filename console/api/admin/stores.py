@@ -7,18 +7,17 @@ from django.http import HttpRequest
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import token_of
+from console.api.auth import reachable_by_token
 from console.api.paging import PageOut
 from console.api.routing import Routes
 from console.api.schemas import Body, Out, ViewOut, ViewParameters
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
-from memory.access.tokens import reaches, token_caller
 from memory.db.pagination import page_of
 from memory.ledger.models import MergePolicy, Mode, Ref, Store
 from memory.ledger.progress import Work, work_in_progress
 from memory.ledger.ref_lookup import require_ref_in_any
-from memory.ledger.stores import add_allowed_store, all_stores, configure_store
+from memory.ledger.stores import add_allowed_store, configure_store
 from memory.ledger.worktree.scan import request_scan
 from memory.merging.proposals.lifecycle import count_open
 from memory.operations.alerts import visible_alerts
@@ -76,7 +75,7 @@ class StoreListParameters(BaseModel):
 
 class StoreIn(Body):
     root: str | None = Field(
-        None, description="A directory under one of PASTVIEW_STORE_ROOTS. Default: a new one, which the server keeps."
+        None, description="A directory under one of PASTVIEW_STORE_ROOTS. Default: the server creates one."
     )
     name: str | None = Field(None, description="Required without a root. Default: the directory's name.")
     mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected, or observe without a root")
@@ -158,11 +157,10 @@ class HeadOut(Out):
 @routes.get("/stores", Target.ACCOUNT)
 def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
     """List the stores that the token may access, ordered by name. For every role."""
-    reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
+    callers = dict(reachable_by_token(request))
     if branch := request.GET.get("branch"):
-        require_ref_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
-    later = [store for store in reached if store.name > query.cursor]
-    page = page_of(sorted(later, key=lambda store: store.name), query.limit, lambda store: store.name)
+        require_ref_in_any(callers, branch)
+    page = page_of([store for store in callers if store.name > query.cursor], query.limit, lambda store: store.name)
     return StoreList.of(page, StoreItem.from_object)
 
 

@@ -39,7 +39,7 @@ class TokenItem(Out):
     store: str | None = Field(description="null for a token that is valid in every store")
     prefix: str
     read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
-    write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
+    write_prefixes: list[str] = Field(description="Folders that it may write. Two empty lists restrict nothing.")
     branch: str | None
     created_at: datetime
     expires_at: datetime | None

@@ -37,7 +37,7 @@ class RoleItem(Out):
     role: str | None
     store: str | None = Field(description="null for a role in every store")
     read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
-    write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
+    write_prefixes: list[str] = Field(description="Folders that it may write. Two empty lists restrict nothing.")
     from_groups: bool = Field(description="Whether the role follows the user's groups at each single sign-on")
 
     @classmethod

@@ -21,17 +21,21 @@ from memory.webhooks.subscriptions import NOTICE_SETTINGS, NoticeSettings
 
 routes = Routes()
 
+TopicName = Literal["alerts", "reviews", "changes", "findings", "digest"]
+
 
 class WebhookSettingsIn(Body):
-    topics: list[Literal["alerts", "reviews", "changes", "findings", "digest"]] | None = None
-    language: Literal["en", "zh-hans"] | None = Field(None, description="The language of notices; at first `en`")
-    include_text: bool | None = Field(
-        None, description="Let notices quote lines of memories, with secrets masked; at first false"
+    topics: list[TopicName] | None = None
+    language: Literal["en", "zh-hans"] | None = Field(
+        None, description="The language of notices. For a new webhook, `en`"
     )
-    digest_frequency: Literal["daily", "weekly"] | None = Field(None, description="At first `weekly`")
-    digest_weekday: int | None = Field(None, description="From 1 for Monday to 7 for Sunday; at first 1")
-    digest_hour: int | None = Field(None, description="From 0 to 23, in `time_zone`; at first 8")
-    time_zone: str | None = Field(None, description="A name such as `Asia/Shanghai`; at first `UTC`")
+    include_text: bool | None = Field(
+        None, description="Let notices quote lines of memories, with secrets masked. For a new webhook, false"
+    )
+    digest_frequency: Literal["daily", "weekly"] | None = Field(None, description="For a new webhook, `weekly`")
+    digest_weekday: int | None = Field(None, description="From 1 for Monday to 7 for Sunday. For a new webhook, 1")
+    digest_hour: int | None = Field(None, description="From 0 to 23, in `time_zone`. For a new webhook, 8")
+    time_zone: str | None = Field(None, description="A name such as `Asia/Shanghai`. For a new webhook, `UTC`")
 
     @property
     def notices(self) -> NoticeSettings:
@@ -40,12 +44,13 @@ class WebhookSettingsIn(Body):
 
 class WebhookIn(WebhookSettingsIn):
     url: str = Field(description="An HTTP address, or that of a service, such as `mailtos://…` or `slack://…`")
-    topics: list[Literal["alerts", "reviews", "changes", "findings", "digest"]] = Field(
+    topics: list[TopicName] = Field(
         ["alerts", "reviews", "changes"],
         description="For a service, or for all stores, the default and the only choices are `findings` and `digest`.",
     )
 
     def add_to(self, store: Store | None, caller: Caller, request: HttpRequest) -> Webhook:
+        # The default topics depend on the kind of webhook, so `add_webhook` chooses them.
         topics = self.topics if "topics" in self.model_fields_set else None
         return subscriptions.add_webhook(
             store, self.url, topics, self.notices, by=caller, console_url=server_url(request)

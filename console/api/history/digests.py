@@ -63,7 +63,7 @@ class DigestFolderItem(LineCountsOut):
 
 
 class DigestAuthorItem(LineCountsOut):
-    actor: str | None = Field(description="null for the lines whose author can't be told")
+    actor: str | None = Field(description="null for the lines whose author is unknown")
     actor_kind: str | None
 
 
@@ -78,9 +78,9 @@ class DigestLineItem(Out):
         description=f"With secrets masked and hidden characters revealed, up to {LONGEST_LINE} characters"
     )
     old_text: str | None = Field(description="What a changed line was before")
-    actor: str | None = Field(description="Who wrote or removed it; null if that can't be told")
+    actor: str | None = Field(description="Who wrote or removed it; null if that is unknown")
     actor_kind: str | None
-    task: int | None = Field(description="The task or session that did; null if none did, or you may not see it")
+    task: int | None = Field(description="The task or session that changed it; null if none did, or you may not see it")
 
     @classmethod
     def of(cls, line: Line) -> Self:
@@ -165,15 +165,17 @@ def get_digest(ref: Ref, caller: Caller, query: Query[DigestParameters]) -> Dige
 def list_digests(request: HttpRequest, query: Query[DigestListParameters]) -> DigestList:
     """Return the first page of the digest of each store that the token may read, ordered by name. For every role.
 
-    A store's `next` continues at its own route.
+    For a store's further pages, send its `next` to `/stores/{store}/digest`.
     """
     period = named_period(query.since, query.until)
     later = [(ref, caller) for ref, caller in readable_by_token(request) if ref.store.name > query.cursor]
-    stores = page_of(later, query.limit, lambda readable: readable[0].store.name)
+    page = page_of(later, query.limit, lambda readable: readable[0].store.name)
     wanted = query.selection(files=query.files)
+    digests = [read_digest(ref, period, wanted, by=caller) for ref, caller in page.items]
+    until = now() if period.until is None else min(period.until, now())
     return DigestList.of(
-        stores,
-        lambda readable: DigestOut.of_digest(read_digest(readable[0], period, wanted, by=readable[1])),
+        Page(digests, page.next),
+        DigestOut.of_digest,
         since=to_time(period.since),
-        until=to_time(max(period.since, now() if period.until is None else min(period.until, now()))),
+        until=to_time(max(period.since, until)),
     )

@@ -9,7 +9,7 @@ from pydantic import Field
 from console.api.memories.reads import TextParameters
 from console.api.paging import ViewListParameters, ViewPageOut
 from console.api.routing import Routes
-from console.api.schemas import Out, RevisionItem, ViewOut, ViewParameters, add_tasks, author_keys
+from console.api.schemas import Out, RevisionItem, ViewOut, ViewParameters, author_keys, fill_in_tasks
 from console.exports.report import ReportFormat, report_response
 from console.http.targets import Target
 from memory.access.roles import Caller
@@ -111,7 +111,7 @@ def trace_phrase(ref: Ref, caller: Caller, query: Query[PhraseParameters]) -> Ph
             step = phrase_history_of_store(view, Phrase(query.q), prefix=query.prefix, after=after, limit=query.limit)
     page, convert = Page(step.histories, step.next), partial(PhraseItem.of, view=view)
     out = PhraseList.in_view(view, page, convert, searched=step.searched, total=step.total)
-    add_tasks([event.revision for item in out.items for event in item.events], ref, caller)
+    fill_in_tasks([event.revision for item in out.items for event in item.events], ref, caller)
     return out
 
 

@@ -6,7 +6,7 @@ from ninja import Query
 from pydantic import Field
 
 from console.api.routing import Routes
-from console.api.schemas import BranchParameters, MemoryItem, Out, RevisionItem, ViewOut, ViewParameters, add_tasks
+from console.api.schemas import BranchParameters, MemoryItem, Out, RevisionItem, ViewOut, ViewParameters, fill_in_tasks
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref, Revision
@@ -100,5 +100,5 @@ def search_revisions(ref: Ref, caller: Caller, query: Query[WritingParameters]) 
         WritingOut.of(hit.revision, view, score=hit.score, lines=hit.lines, before=hit.revision.data_version - 1)
         for hit in results.matches
     ]
-    add_tasks(items, ref, caller)
+    fill_in_tasks(items, ref, caller)
     return WritingList(items=items, view=ViewOut.of(view), reranked=results.reranked, notes=results.notes)

@@ -10,7 +10,17 @@ from pydantic import Field
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.paging import ViewListParameters, ViewPageOut
 from console.api.routing import Routes
-from console.api.schemas import Authored, Body, BranchParameters, Id, RevisionItem, Version, add_tasks, batch_keys, utf8
+from console.api.schemas import (
+    Authored,
+    Body,
+    BranchParameters,
+    Id,
+    RevisionItem,
+    Version,
+    batch_keys,
+    fill_in_tasks,
+    utf8,
+)
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
@@ -141,5 +151,5 @@ def get_batch(ref: Ref, caller: Caller, version: int, query: Query[ViewListParam
         summary = log.find_batch(view, version)
         page = log.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
         out = BatchChanges.in_view(view, page, partial(RevisionItem.of, view=view), batch=BatchItem.of(summary, view))
-        add_tasks(out.items, ref, caller)
+        fill_in_tasks(out.items, ref, caller)
         return out

@@ -17,6 +17,7 @@ from memory.ledger.read.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
 from memory.merging.batch_messages import readable_message
 
 routes = Routes()
+# A request that waits is run again from the start. This key of `request.META` keeps the version that it had reached.
 _WAITED_AFTER = "pastview.waited_after"
 
 

@@ -45,9 +45,18 @@ class LocalEditIn(Body):
     call: str = Field("", description="The id of the tool call that made the edit")
 
     def edit(self) -> LocalEdit:
-        to = self.to if self.to and self.text is not None else self.path
-        made = self.edited_at, self.session or "", self.call
-        return LocalEdit(self.id, self.path, to, self.base, self.text, self.memory, self.data_version, *made)
+        return LocalEdit(
+            id=self.id,
+            path=self.path,
+            to=self.to if self.to and self.text is not None else self.path,
+            base=self.base,
+            text=self.text,
+            memory=self.memory,
+            version=self.data_version,
+            edited_at=self.edited_at,
+            session=self.session or "",
+            call=self.call,
+        )
 
 
 class SessionReadIn(Body):
@@ -111,7 +120,7 @@ class EditResultOut(SyncedRevision):
     id: str
     refusal: str = Field(description="Why the edit can't be written, or empty")
     forgotten: bool = Field(description="The text is a copy of a forgotten one, and was not written")
-    change: int | None = Field(description="Names the sent text, if it was merged or held")
+    change: int | None = Field(description="An id for the sent text, if it was merged or waits for review")
     proposal: int | None = Field(description="Set if the edit waits for review")
 
     @classmethod
@@ -172,7 +181,7 @@ class ForgottenIn(Body):
 class RemovalOut(Out):
     index: int = Field(description="The position in `texts`")
     spans: list[tuple[int, int, str]] = Field(
-        description="Byte ranges, each with its replacement in hexadecimal. If empty, the whole text must go."
+        description="Byte ranges, each with its replacement in hexadecimal. If empty, delete the whole text."
     )
 
 
@@ -186,7 +195,7 @@ class ForgottenOut(Out):
 def sync_machine_folder(
     ref: Ref, caller: Caller, payload: FolderSyncIn, query: Query[BranchParameters]
 ) -> FolderSyncOut:
-    """Write a machine's edits, and return the files that it must update. For readers; only writers' edits are taken."""
+    """Write a machine's edits, and return the files that it must update. For readers; a reader's edits are refused."""
     edits, events = [each.edit() for each in payload.edits], [each and each.event() for each in payload.events]
     request = SyncRequest(**vars(payload) | {"edits": edits, "events": events})
     answer = sync_folder(ref, request, by=caller)
@@ -209,7 +218,7 @@ def sync_machine_folder(
 def list_forgotten_spans(
     ref: Ref, caller: Caller, payload: ForgottenIn, query: Query[BranchParameters]
 ) -> ForgottenOut:
-    """Return where forgotten phrases stand in the texts that a machine has. It changes nothing. For readers."""
+    """Return the positions of forgotten phrases in a machine's texts. It changes nothing. For readers."""
     texts = [KnownText(text.memory, text.data_version, text.change) for text in payload.texts]
     answer = removals_since(ref, payload.forgetting, texts, by=caller)
     return ForgottenOut.from_object(answer, removals=list(map(RemovalOut.from_object, answer.removals)))

@@ -21,7 +21,7 @@ from console.api.schemas import (
     Version,
     ViewOut,
     ViewParameters,
-    add_tasks,
+    fill_in_tasks,
 )
 from console.exports.archive import view_headers, zip_response
 from console.http.targets import Target
@@ -107,7 +107,7 @@ class MemoryOut(MemoryItem):
     @classmethod
     def in_view(cls, entry: Entry, text: bytes, view: View) -> "MemoryOut":
         document = read_document(text, view.store.encodings)
-        return cls.timed(
+        return cls.with_times(
             entry,
             times_of(view, [entry]),
             id=str(entry.memory.uid) if isinstance(entry, Revision) else None,
@@ -162,7 +162,7 @@ def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) 
             after=query.after,
             limit=query.limit,
         )
-        item_of = partial(MemoryItem.timed, times=times_of(view, page.items))
+        item_of = partial(MemoryItem.with_times, times=times_of(view, page.items))
         return MemoryList.in_view(view, page, item_of, legacy_omitted=view.legacy_omitted())
 
 
@@ -205,7 +205,7 @@ def list_history(ref: Ref, caller: Caller, query: Query[HistoryParameters]) -> H
         view = overlay.view
         page = timeline(view, revisions.find_subject(view, query.path), after=query.after, limit=query.limit)
         history = History.in_view(view, page, lambda entry: history_item(entry, view))
-        add_tasks(history.items, ref, caller)
+        fill_in_tasks(history.items, ref, caller)
         return history
 
 

@@ -19,7 +19,7 @@ from memory.text.format.fields import read_document
 from memory.text.line_pattern import LinePattern
 
 routes = Routes()
-_ERASED = "The paths that this page passed over, because their text in this view was pruned or forgotten"
+_ERASED = "The paths that this page skipped, because their text in this view was pruned or forgotten"
 
 
 class TextListParameters(ViewListParameters, TaskParameters):
@@ -68,7 +68,7 @@ def list_texts(ref: Ref, caller: Caller, query: Query[TextListParameters]) -> Te
 
     def item_of(text: bulk_reads.Text) -> TextItem:
         document = read_document(text.data, ref.store.encodings)
-        return TextItem.timed(text.entry, times, text=document.text, body=document.body, fields=document.fields)
+        return TextItem.with_times(text.entry, times, text=document.text, body=document.body, fields=document.fields)
 
     return TextList.in_view(overlay.view, Page(page.items, page.next), item_of, erased=page.erased)
 

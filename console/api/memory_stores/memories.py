@@ -9,11 +9,11 @@ from pydantic import Field
 from console.api.memory_stores import ids
 from console.api.memory_stores.routing import (
     ContentPageParameters,
-    InStore,
+    Detail,
     Json,
     Parameters,
     Sha256,
-    ViewName,
+    StoreAccess,
     is_retry,
 )
 from console.api.schemas import Body
@@ -45,11 +45,11 @@ class MemoryChanges(Body):
 
 
 class ReadParameters(Parameters):
-    view: ViewName = "full"
+    view: Detail = "full"
 
 
 class WriteParameters(Parameters):
-    view: ViewName = "basic"
+    view: Detail = "basic"
 
 
 class DeleteParameters(Parameters):
@@ -61,15 +61,15 @@ class MemoryListParameters(ContentPageParameters):
     depth: int = Field(0, ge=0, le=1)
 
 
-def contents_of(view: View, revisions: Sequence[Revision], wanted: ViewName) -> dict[int, str]:
-    """Return the texts by revision id if the view is `full`, and otherwise none."""
-    texts = texts_of(revisions) if wanted == "full" else {}
+def contents_of(view: View, revisions: Sequence[Revision], detail: Detail) -> dict[int, str]:
+    """Return the texts by revision id if `detail` is `full`, and otherwise none."""
+    texts = texts_of(revisions) if detail == "full" else {}
     return {key: decode(text, view.store.encodings).text for key, text in texts.items()}
 
 
-def _as_json(view: View, revisions: Sequence[Revision], wanted: ViewName) -> dict[int, Json]:
+def _as_json(view: View, revisions: Sequence[Revision], detail: Detail) -> dict[int, Json]:
     """Return the memories by revision id."""
-    known, contents = identities(view, revisions), contents_of(view, revisions, wanted)
+    known, contents = identities(view, revisions), contents_of(view, revisions, detail)
     return {
         revision.id: {
             "type": "memory",
@@ -87,7 +87,7 @@ def _as_json(view: View, revisions: Sequence[Revision], wanted: ViewName) -> dic
     }
 
 
-def list_memories(target: InStore, query: MemoryListParameters) -> Json:
+def list_memories(target: StoreAccess, query: MemoryListParameters) -> Json:
     prefix, start = ids.parse_prefix(query.path_prefix), ids.parse_page(query.page, "/[^\0]+")[1:]
     with open_view(target.ref, target.caller) as view:
         page = list_in_path_order(view, prefix, grouped=query.depth == 1, start=start, limit=query.page_size)
@@ -99,18 +99,18 @@ def list_memories(target: InStore, query: MemoryListParameters) -> Json:
     return {"data": data, "next_page": ids.next_page(page.next and f"/{page.next}")}
 
 
-def get_memory(target: InStore, memory_id: str, query: ReadParameters) -> Json:
+def get_memory(target: StoreAccess, memory_id: str, query: ReadParameters) -> Json:
     with open_view(target.ref, target.caller) as view:
         head = find_head(view, ids.parse_memory_id(memory_id))
         return _as_json(view, [head], query.view)[head.id]
 
 
-def create_memory(request: HttpRequest, target: InStore, query: WriteParameters, payload: NewMemory) -> Json:
+def create_memory(request: HttpRequest, target: StoreAccess, query: WriteParameters, payload: NewMemory) -> Json:
     edit = Edit(None, ids.parse_path(payload.path), payload.content.encode(), is_retry=is_retry(request))
     return _write(target, edit, query.view)
 
 
-def update_memory(target: InStore, memory_id: str, query: WriteParameters, payload: MemoryChanges) -> Json:
+def update_memory(target: StoreAccess, memory_id: str, query: WriteParameters, payload: MemoryChanges) -> Json:
     edit = Edit(
         ids.parse_memory_id(memory_id),
         path=None if payload.path is None else ids.parse_path(payload.path),
@@ -120,7 +120,7 @@ def update_memory(target: InStore, memory_id: str, query: WriteParameters, paylo
     return _write(target, edit, query.view)
 
 
-def _write(target: InStore, edit: Edit, wanted: ViewName) -> Json:
+def _write(target: StoreAccess, edit: Edit, detail: Detail) -> Json:
     try:
         revision = apply_edit(target.ref, edit, by=target.caller)
     except PathTaken as error:
@@ -130,10 +130,10 @@ def _write(target: InStore, edit: Edit, wanted: ViewName) -> Json:
                 error.extra = {"conflicting_memory_id": other_id, "conflicting_path": f"/{other.path}"}
         raise
     with open_view(target.ref, target.caller) as view:
-        return _as_json(view, [revision], wanted)[revision.id]
+        return _as_json(view, [revision], detail)[revision.id]
 
 
-def delete_memory(request: HttpRequest, target: InStore, memory_id: str, query: DeleteParameters) -> Json:
+def delete_memory(request: HttpRequest, target: StoreAccess, memory_id: str, query: DeleteParameters) -> Json:
     memory, expected = ids.parse_memory_id(memory_id), query.expected_content_sha256
     edit = Edit(memory, deletes=True, expected_sha256=expected, is_retry=is_retry(request))
     apply_edit(target.ref, edit, by=target.caller)

@@ -24,9 +24,14 @@ from memory.text.encoding import printable
 
 Json = dict[str, Any]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-Label = Annotated[str, AfterValidator(printable)]
-ViewName = Literal["basic", "full"]
-_MOST_FULL_ITEMS, _MOST_FAULTS = 20, 5
+Printable = Annotated[str, AfterValidator(printable)]
+Detail = Literal["basic", "full"]
+"""The values of the parameter `view`, which has nothing to do with a `View`. Only `full` includes the texts."""
+
+_MOST_ITEMS_WITH_TEXT = 20
+_MOST_FAULTS_SHOWN = 5
+# Django's encoder would cut times to milliseconds, and a filter by such a time would miss its own store.
+_JSON_OPTIONS = {"default": datetime.isoformat}
 
 
 def _parse_time(text: str) -> datetime:
@@ -43,6 +48,7 @@ class Parameters(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
     beta: str = ""
+    """Anthropic's SDKs send it with every request. It is ignored."""
 
 
 class PageParameters(Parameters):
@@ -51,11 +57,11 @@ class PageParameters(Parameters):
 
 
 class ContentPageParameters(PageParameters):
-    view: ViewName = "basic"
+    view: Detail = "basic"
 
     @property
     def page_size(self) -> int:
-        return min(self.limit, _MOST_FULL_ITEMS) if self.view == "full" else self.limit
+        return min(self.limit, _MOST_ITEMS_WITH_TEXT) if self.view == "full" else self.limit
 
 
 class PeriodParameters(Parameters):
@@ -64,7 +70,7 @@ class PeriodParameters(Parameters):
 
 
 @dataclass(frozen=True)
-class InStore:
+class StoreAccess:
     """The store that a request names, as main or as the token's branch, with the token's rights there."""
 
     ref: Ref
@@ -76,8 +82,8 @@ def is_retry(request: HttpRequest) -> bool:
     return request.headers.get("x-stainless-retry-count", "0") != "0"
 
 
-def view_of(**routes: Callable[..., Json]) -> Callable[..., HttpResponse]:
-    """Return the view of one address, given its functions by HTTP method.
+def by_method(**routes: Callable[..., Json]) -> Callable[..., HttpResponse]:
+    """Return the Django view of one address, which calls the function that is given for the request's method.
 
     A function gets the arguments that it names: `request`, `target`, `query`, `payload`, and the ids in the address.
     """
@@ -92,12 +98,9 @@ def view_of(**routes: Callable[..., Json]) -> Callable[..., HttpResponse]:
             note_refusal(request, error, actor_of(request), Source.API)
             return error_response(error, request.path_info)
 
+    # The tests use this list to make sure that they cover every route.
     vars(view)["methods"] = list(routes)
     return view
-
-
-# Django's encoder would cut times to milliseconds, and a filter by such a time would miss its own store.
-_JSON_OPTIONS = {"default": datetime.isoformat}
 
 
 def _call(route: Callable[..., Json], request: HttpRequest, arguments: dict[str, Any]) -> Json:
@@ -106,14 +109,16 @@ def _call(route: Callable[..., Json], request: HttpRequest, arguments: dict[str,
     if "store_id" in arguments:
         store = ids.find_store(arguments["store_id"])
         set_store_name(request, store.name)
-        given["target"] = InStore(*resolve_target(Target.REF, Permission.READ, partial(caller_of, request), store, ""))
+        given["target"] = StoreAccess(
+            *resolve_target(Target.REF, Permission.READ, partial(caller_of, request), store, "")
+        )
     try:
         given["query"] = types.get("query", Parameters).model_validate(request.GET.dict())
         if "payload" in types:
             given["payload"] = types["payload"].model_validate_json(request.body or b"{}")
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, each['loc']))[:100] or 'body'}: {each['msg']}" for each in error.errors()]
-        raise InvalidInput("{faults}.", faults="; ".join(faults[:_MOST_FAULTS])) from None
+        raise InvalidInput("{faults}.", faults="; ".join(faults[:_MOST_FAULTS_SHOWN])) from None
     return route(**{name: given[name] for name in types})
 
 
@@ -127,4 +132,3 @@ def _authenticate(request: HttpRequest) -> None:
     token = BearerToken().authenticate(request, key) if key else BearerToken()(request)
     if token is None:
         raise Unauthenticated("Send a Pastview token in the header `x-api-key`.")
-    vars(request)["auth"] = token

@@ -1,17 +1,13 @@
 """The routes that create, list, change, archive and delete memory stores."""
 
-from functools import partial
-
 from django.http import HttpRequest
 from pydantic import Field
 
-from console.api.auth import caller_of, token_of
+from console.api.auth import caller_of, reachable_by_token
 from console.api.memory_stores import ids
-from console.api.memory_stores.routing import InStore, Json, PageParameters, PeriodParameters, is_retry
+from console.api.memory_stores.routing import Json, PageParameters, PeriodParameters, StoreAccess, is_retry
 from console.api.schemas import Body
-from console.http.targets import reachable_stores
 from memory.access.roles import Permission
-from memory.access.tokens import token_caller
 from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
 from memory.ledger.models import Store
@@ -59,7 +55,7 @@ def list_stores(request: HttpRequest, query: StoreListParameters) -> Json:
     before = ids.parse_page(query.page, "[0-9]{1,18}")
     stores = [
         store
-        for store, caller in reachable_stores(partial(token_caller, token_of(request)))
+        for store, caller in reachable_by_token(request)
         if caller.may(Permission.READ)
         and (query.include_archived or not store.archived_at)
         and (query.since or store.created_at) <= store.created_at <= (query.until or store.created_at)
@@ -69,11 +65,11 @@ def list_stores(request: HttpRequest, query: StoreListParameters) -> Json:
     return {"data": list(map(_as_json, page.items)), "next_page": ids.next_page(page.next)}
 
 
-def get_store(target: InStore) -> Json:
+def get_store(target: StoreAccess) -> Json:
     return _as_json(target.ref.store)
 
 
-def update_store(target: InStore, payload: StoreChanges) -> Json:
+def update_store(target: StoreAccess, payload: StoreChanges) -> Json:
     store = describe_store(
         target.ref.store,
         by=target.caller,
@@ -84,11 +80,11 @@ def update_store(target: InStore, payload: StoreChanges) -> Json:
     return _as_json(store)
 
 
-def archive_store(target: InStore) -> Json:
+def archive_store(target: StoreAccess) -> Json:
     return _as_json(set_archived(target.ref.store, True, by=target.caller))
 
 
-def delete_store(target: InStore) -> Json:
+def delete_store(target: StoreAccess) -> Json:
     store = target.ref.store
     target.caller.require_whole_store(RemoveStore.permission)
     if not store.root_is_kept:

@@ -6,7 +6,14 @@ from django.db.models import Q
 
 from console.api.memory_stores import ids
 from console.api.memory_stores.memories import ReadParameters, contents_of
-from console.api.memory_stores.routing import ContentPageParameters, InStore, Json, Label, PeriodParameters, ViewName
+from console.api.memory_stores.routing import (
+    ContentPageParameters,
+    Detail,
+    Json,
+    PeriodParameters,
+    Printable,
+    StoreAccess,
+)
 from memory.access.roles import ActorKind, Caller, Permission
 from memory.core.errors import InvalidInput, StillCurrent
 from memory.forgetting.operation import Forget, receipts_of
@@ -24,15 +31,15 @@ _REASON = "Redacted through the memory stores API"
 class VersionListParameters(ContentPageParameters, PeriodParameters):
     memory_id: str = ""
     operation: Change | None = None
-    api_key_id: Label = ""
+    api_key_id: Printable = ""
     session_id: str = ""
     service_account_id: str = ""
 
 
-def _as_json(view: View, caller: Caller, versions: Sequence[Version], wanted: ViewName) -> list[Json]:
+def _as_json(view: View, caller: Caller, versions: Sequence[Version], detail: Detail) -> list[Json]:
     revisions = [version.revision for version in versions]
     with_text = {revision.id: revision for revision in revisions if not (revision.deleted or revision.erasure)}
-    known, contents = identities(view, revisions), contents_of(view, list(with_text.values()), wanted)
+    known, contents = identities(view, revisions), contents_of(view, list(with_text.values()), detail)
     tasks = tasks_behind(view.store, {revision.data_version for revision in revisions}, by=caller)
     receipts = receipts_of(revisions)
 
@@ -62,8 +69,10 @@ def _as_json(view: View, caller: Caller, versions: Sequence[Version], wanted: Vi
 
 
 def _selection(view: View, caller: Caller, query: VersionListParameters) -> Q:
+    """Return the condition on revisions for the query's filters by time and by author."""
     selected = Q()
     if query.since:
+        # A version is a whole millisecond, so a time between two is rounded up.
         first = from_time(query.since)
         selected &= Q(data_version__gte=first + (to_time(first) < query.since))
     if query.until:
@@ -73,11 +82,13 @@ def _selection(view: View, caller: Caller, query: VersionListParameters) -> Q:
         selected &= Q(data_version__in=versions_written_by(view.store, task_id, by=caller))
     if query.api_key_id:
         selected &= written_by(query.api_key_id.removeprefix(ids.API_KEY_PREFIX), ActorKind.TOKEN)
+        # A task's writes are shown as its session's, whichever token sent them.
         selected &= ~Q(data_version__in=versions_written_by(view.store, None, by=caller))
+    # Pastview has no service accounts, so that filter matches nothing.
     return Q(pk__in=[]) if query.service_account_id else selected
 
 
-def list_memory_versions(target: InStore, query: VersionListParameters) -> Json:
+def list_memory_versions(target: StoreAccess, query: VersionListParameters) -> Json:
     after = ids.parse_page(query.page, "memver_[0-9a-f]{33,50}")
     with open_view(target.ref, target.caller) as view:
         page = list_versions(
@@ -92,13 +103,13 @@ def list_memory_versions(target: InStore, query: VersionListParameters) -> Json:
     return {"data": data, "next_page": ids.next_page(page.next and data[-1]["id"])}
 
 
-def get_memory_version(target: InStore, version_id: str, query: ReadParameters) -> Json:
+def get_memory_version(target: StoreAccess, version_id: str, query: ReadParameters) -> Json:
     with open_view(target.ref, target.caller) as view:
         version = find_version_by_id(view, ids.parse_version_id(version_id))
         return _as_json(view, target.caller, [version], query.view)[0]
 
 
-def redact_memory_version(target: InStore, version_id: str) -> Json:
+def redact_memory_version(target: StoreAccess, version_id: str) -> Json:
     target.caller.require_whole_store(Permission.FORGET)
     with open_view(target.ref, target.caller) as view:
         revision = find_version_by_id(view, ids.parse_version_id(version_id)).revision

@@ -3,7 +3,7 @@ from functools import partial
 
 from console.api.memories.batches import BatchItem, BatchList
 from console.api.memories.reads import History, history_item
-from console.api.schemas import add_tasks
+from console.api.schemas import fill_in_tasks
 from console.management.base import say, show_table
 from console.management.reading import ReadingCommand, escape_controls, positive_int, say_json
 from memory.history.log import BatchFilter, list_batches
@@ -26,7 +26,7 @@ class Command(ReadingCommand):
             if path and not path.endswith("/"):
                 entries = timeline(view, revisions.find_at_path(view, path), limit=limit)
                 answer = History.in_view(view, entries, partial(history_item, view=view))
-                add_tasks(answer.items, view.ref, self.caller)
+                fill_in_tasks(answer.items, view.ref, self.caller)
                 versions = [item.data_version or item.recorded_version for item in answer.items]
                 changes = [f"{item.op} +{item.lines_added} -{item.lines_removed}" for item in answer.items]
             else:
