@@ -35,7 +35,7 @@ def _database() -> dict[str, Any]:
 HOME = home_path()
 DATABASE_URL = os.environ.get("PASTVIEW_DATABASE_URL", "")
 LOCK_ROOT = Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME / "locks")
-# Several servers share their lock root and not their homes, so a lock root that is set is the better default.
+# Several servers must share this folder. They share PASTVIEW_LOCK_ROOT but not their homes, so that comes first.
 FILES_ROOT = Path(
     os.environ.get("PASTVIEW_FILES_ROOT") or Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME) / "stores"
 ).expanduser()

@@ -85,7 +85,7 @@ class EmbeddedServer:
                 self._register_as_user()
 
     def forget_parent(self) -> None:
-        """In a forked process, drop the parent's lock and its child, so that each process counts as a user."""
+        """In a forked process, drop the lock and the process handle of the parent, so that each registers itself."""
         if self._usage_lock:
             self._usage_lock.close()
         self._mutex, self._usage_lock, self._child = threading.Lock(), None, None

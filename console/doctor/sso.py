@@ -31,8 +31,8 @@ def check_sso(config: SsoConfig) -> Iterator[Finding]:
         )
     for name in sorted({rule.store for rule in config.rules if rule.store} - set(store_names().values())):
         yield warning(_SUBJECT, f"PASTVIEW_OIDC_ROLES names the store {name}, which does not exist.")
-    if strangers := Identity.objects.exclude(issuer=config.issuer).count():
+    if count := Identity.objects.exclude(issuer=config.issuer).count():
         yield warning(
             _SUBJECT,
-            f"Users who belong to another issuer can't log in: {strangers}. Run: pastview user link NAME SUBJECT",
+            f"Users who belong to another issuer can't log in: {count}. Run: pastview user link NAME SUBJECT",
         )

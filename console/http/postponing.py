@@ -6,7 +6,7 @@ from django.http import HttpResponse
 
 
 class Postponed(HttpResponse):
-    """A view's way to say that it should be called again when a future completes, or after some seconds at the latest.
+    """A response with which a view asks to be called again when a future completes, or else after some seconds.
 
     The client never gets this response. The same request passes through the middleware again, so its access is checked
     afresh, and the view finds whatever it left in `request.META`. See `console/runtime/application.py`.

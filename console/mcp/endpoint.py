@@ -93,6 +93,7 @@ def _answer(request: HttpRequest, message: Message, token: Token, ref: Ref, call
 
 
 def _call_tool(request: HttpRequest, message: Message, connection: Connection) -> HttpResponse:
+    """Run a tool under the lock of its session and, for a write, of its task. If one is taken, postpone the request."""
     name, arguments = message.tool_call()
     turns = [connection.session.take_turn()] if connection.session else []
     if isinstance(connection.memories, Task) and name in WRITING_TOOLS:

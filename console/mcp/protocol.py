@@ -63,7 +63,7 @@ def read_message(request: HttpRequest) -> Message:
 
 
 def check_headers(request: HttpRequest, message: Message) -> None:
-    """Refuse an unknown protocol version, and headers that would tell a gateway something else than the body says."""
+    """Refuse an unknown protocol version, and headers that contradict the body, which would mislead a gateway."""
     asked = request.headers.get("MCP-Protocol-Version")
     if asked not in (None, SESSIONLESS_VERSION, *SESSION_VERSIONS) and message.method != "initialize":
         detail = f"This server does not know that version of MCP. Use one of {', '.join(SESSION_VERSIONS)}."
@@ -72,7 +72,8 @@ def check_headers(request: HttpRequest, message: Message) -> None:
     if message.method == "tools/call":
         repeated["Mcp-Name"] = message.tool_call()[0]
     for header, value in repeated.items():
-        if request.headers.get(header, None if _is_sessionless(request) else value) != value:
+        # Only the version without sessions requires these headers.
+        if (_is_sessionless(request) or header in request.headers) and request.headers.get(header) != value:
             raise ProtocolError(HEADER_MISMATCH, f"The header {header} must say the same as the body.")
 
 

@@ -100,6 +100,7 @@ async def _receive_request(scope: Mapping[str, Any], receive: Receive, body: IO[
 
 
 async def _wait(postponed: Postponed, receive: Receive) -> None:
+    """Wait until the postponed request is due again. Raise _ClientGone if its client disconnects first."""
     gone = asyncio.ensure_future(_disconnection(receive))
     try:
         events = [asyncio.wrap_future(postponed.until), gone]

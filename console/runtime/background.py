@@ -24,7 +24,7 @@ def run(shared: Shared, parts: Collection[Part], new_store: str = "", sample_sto
     if shared.web:
         # The port must close when the last web worker has stopped.
         shared.web.listener.socket.close()
-        answer_calls(shared.model_calls[1], embedder)
+        answer_calls(shared.embedder_calls[1], embedder)
         answer_calls(shared.reranker_calls[1], reranker)
     with running_early_jobs(parts) as runner:
         if not wait_for_scans(runner):

@@ -1,4 +1,4 @@
-"""The start and the end of each child of the supervisor."""
+"""Sets up each child process of the supervisor, and ends it if the supervisor dies."""
 
 import logging
 import os

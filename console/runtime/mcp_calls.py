@@ -9,7 +9,7 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
 
 WRITING_TOOLS = ("write", "edit", "delete")
-_LONGEST_PARSED = 16_384
+_MOST_PARSED_BYTES = 16_384
 _queues = WeakValueDictionary[str, asyncio.Lock]()
 
 
@@ -20,7 +20,7 @@ def is_mcp(request: HttpRequest) -> bool:
 def tool_of(request: HttpRequest) -> object:
     """Return the name of the tool that an MCP request calls, or None. The name only decides where the request waits."""
     # Parsing a long message would hold up the event loop, and only a write has reason to be long.
-    if int(request.META["CONTENT_LENGTH"]) > _LONGEST_PARSED:
+    if int(request.META["CONTENT_LENGTH"]) > _MOST_PARSED_BYTES:
         return "write"
     try:
         return json.loads(request.body)["params"]["name"]

@@ -60,7 +60,8 @@ class HttpProtocol(HttpToolsProtocol):
                 self.send_400_response(f"The address and the headers are larger than {_MOST_HEAD_BYTES:,} bytes.")
 
     def eof_received(self) -> bool:  # type: ignore[override]
-        """Answer a client that closes its side after the request, as `nc` does. One that waits on the feed has left."""
+        """Return whether to keep the connection open, to answer a client that has closed its side, as `nc` does."""
+        # A long poll whose client closes its side counts as abandoned.
         cycle = self.cycle
         if cycle is None or cycle.more_body or cycle.response_complete or cycle.scope["path"].endswith("/feed"):
             return False

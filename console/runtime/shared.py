@@ -28,7 +28,7 @@ class Shared:
     """None if the server does not have the part `web`."""
     lifeline: tuple[Connection, Connection] = field(default_factory=lambda: multiprocessing.Pipe(duplex=False))
     """The two ends of a pipe. Only the supervisor keeps the second open, so the first closes when it dies."""
-    model_calls: tuple[socket.socket, socket.socket] = field(
+    embedder_calls: tuple[socket.socket, socket.socket] = field(
         default_factory=lambda: socket.socketpair(type=socket.SOCK_DGRAM)
     )
     """The sockets through which the web workers reach the embedding model: theirs, and the background process's."""

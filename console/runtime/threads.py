@@ -51,10 +51,10 @@ class _Thread(ThreadPoolExecutor):
     """One thread, which keeps its database connection from one request to the next."""
 
     def __init__(self, pool: "Pool") -> None:
-        super().__init__(max_workers=1, thread_name_prefix="Request", initializer=self._join, initargs=(pool,))
+        super().__init__(max_workers=1, thread_name_prefix="Request", initializer=self._set_up, initargs=(pool,))
         self.idle_since = 0.0
 
-    def _join(self, pool: "Pool") -> None:
+    def _set_up(self, pool: "Pool") -> None:
         waiting.set_thread_pool(pool)
         _current.thread = self
 
@@ -63,48 +63,54 @@ _current = threading.local()
 
 
 class Pool:
-    """A number of threads, of which the one that became idle last is used first.
+    """Runs requests in a limited number of threads, and uses the thread that became idle last first.
 
     That thread's connection has prepared statements and warm caches, and a quiet server opens few connections.
     """
 
     def __init__(self, size: int, *, at_once: int, reserved: int = 0) -> None:
-        """Run only `at_once` quick requests together, since more would compete for the interpreter and the caches.
+        """Make a pool of up to `size` threads.
 
-        A request stops counting as quick when it has run for a while, and then another of the `size` threads is used.
-        Keep `reserved` of them from waiting long for a lock, so that they can serve requests that need none.
+        Only `at_once` requests start together, since more would compete for the interpreter and the caches. A request
+        that has run for `_QUICK_SECONDS` no longer counts towards that limit, so a slow one does not hold up others.
+        `reserved` threads never wait long for a lock, so that they can serve the requests that need none.
         """
         self._size, self._reserved = size, reserved
         self._loop = asyncio.get_running_loop()
         # A semaphore wakes its waiters in order, so requests start in the order of their arrival.
-        self._places, self._turns = asyncio.Semaphore(size), asyncio.Semaphore(at_once)
+        self._thread_limit, self._quick_limit = asyncio.Semaphore(size), asyncio.Semaphore(at_once)
         self._idle: list[_Thread] = []
-        self._has_turn, self._replaced = set[_Thread](), set[_Thread]()
-        self._lock, self._lock_waits = threading.Lock(), list[tuple[Hashable, float]]()
+        self._quick: set[_Thread] = set()
+        """The threads whose requests count towards `at_once`."""
+        self._replaced: set[_Thread] = set()
+        """The threads that began a long wait. They no longer count towards `size`, and end with their request."""
+        self._lock_waits: list[tuple[Hashable, float]] = []
+        """Each lock that a thread is waiting for with the usual timeout, and since when. `_mutex` protects the list."""
+        self._mutex = threading.Lock()
 
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        await self._turns.acquire()
-        await self._places.acquire()
+        await self._quick_limit.acquire()
+        await self._thread_limit.acquire()
         thread = self._idle.pop() if self._idle else _Thread(self)
-        self._has_turn.add(thread)
-        turn_ends = self._loop.call_later(_QUICK_SECONDS, self._end_turn, thread)
+        self._quick.add(thread)
+        timer = self._loop.call_later(_QUICK_SECONDS, self._stop_counting_as_quick, thread)
         try:
             return await self._loop.run_in_executor(thread, function, *arguments)
         finally:
-            turn_ends.cancel()
-            self._end_turn(thread)
+            timer.cancel()
+            self._stop_counting_as_quick(thread)
             if thread in self._replaced:
                 self._replaced.remove(thread)
                 _end(thread)
             else:
                 thread.idle_since = time.monotonic()
                 self._idle.append(thread)
-                self._places.release()
+                self._thread_limit.release()
 
-    def _end_turn(self, thread: _Thread) -> None:
-        if thread in self._has_turn:
-            self._has_turn.remove(thread)
-            self._turns.release()
+    def _stop_counting_as_quick(self, thread: _Thread) -> None:
+        if thread in self._quick:
+            self._quick.remove(thread)
+            self._quick_limit.release()
 
     def end_idle_threads(self) -> None:
         """End the threads that have been idle for a while, and so close their connections. One stays."""
@@ -112,21 +118,22 @@ class Pool:
             _end(self._idle.pop(0))
 
     def begin_long_wait(self) -> None:
-        """Give the current request's place to another thread, for the rest of the request."""
+        """Close the current thread's connection, and stop counting the thread towards `size`, even after the wait."""
         connections.close_all()
         self._loop.call_soon_threadsafe(self._replace, _current.thread)
 
     def _replace(self, thread: _Thread) -> None:
         if thread not in self._replaced:
             self._replaced.add(thread)
-            self._places.release()
+            self._thread_limit.release()
 
     @contextmanager
     def waiting_for(self, lock: Hashable) -> Iterator[float]:
         """Yield the timeout for a wait on `lock`: the usual one, or a short one if it would take a reserved thread."""
         now = time.monotonic()
-        with self._lock:
+        with self._mutex:
             if self._reserved and len(self._lock_waits) >= self._size - self._reserved:
+                # All waits for one lock share a deadline, so a queue of requests behind a stuck lock fails quickly.
                 first = min((since for other, since in self._lock_waits if other == lock), default=now)
                 short_timeout = max(0, first + _STUCK_SECONDS - now)
             else:
@@ -138,7 +145,7 @@ class Pool:
         try:
             yield LIMITS.wait_seconds
         finally:
-            with self._lock:
+            with self._mutex:
                 self._lock_waits.remove((lock, now))
 
 

@@ -37,16 +37,19 @@ def import_pages() -> None:
 
 
 def run(shared: Shared, number: int) -> None:
+    """Answer requests until told to stop. `number` is the worker's index, which its replacement gets too."""
     assert shared.web
     import_pages()
+    # Each client needs a descriptor, so raise the limit of open files now.
     allow_descriptors(0)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, shared.web.listener.host]
     health.is_starting = lambda: not shared.is_ready.value
-    embedder.remote = Remote(shared.model_calls[0])
+    embedder.remote = Remote(shared.embedder_calls[0])
     reranker.remote = Remote(shared.reranker_calls[0])
     hub.share_limit(shared.web.waiting_clients, number)
     count_in(shared.web.metrics_folder, number)
+    # Every process runs the job `status`, which saves the state of its other jobs.
     jobs = [job for job in all_jobs().values() if job.in_web_workers or job.name == "status"]
     with Runner([Part.WEB]).running(jobs):
         uvloop.run(_serve(shared.web.listener.socket))

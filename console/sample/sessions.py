@@ -1,4 +1,4 @@
-"""The sample's last three weeks: Mei runs a tea shop with three agents, and every kind of finding comes of it."""
+"""The sample's last three weeks: the sessions of three agents in a tea shop, which raise every kind of finding."""
 
 import random
 import string

@@ -22,8 +22,8 @@ from memory.core.waiting import long_wait
 
 logger = logging.getLogger(__name__)
 
-# Anyone can start a login, and each that waits for the provider has a thread outside the worker's limit.
-_places = threading.BoundedSemaphore(32)
+# Anyone can start a login, and one that waits for the provider does not count towards the worker's thread limit.
+_login_limit = threading.BoundedSemaphore(32)
 _CLIENT_ERRORS = ("invalid_client", "unauthorized_client")
 # Anyone can send an error to the callback, so only these standard codes get onto a page or into the audit log.
 _SHOWN_ERRORS = (
@@ -96,7 +96,7 @@ def refusal(code: str | None) -> PastviewError:
 @contextmanager
 def _client(config: SsoConfig) -> Iterator[DjangoOAuth2App]:
     """Yield a client that has the provider's settings, and turn every failure into an error that may be shown."""
-    if not _places.acquire(blocking=False):
+    if not _login_limit.acquire(blocking=False):
         raise Unavailable("Too many logins are waiting for the identity provider. Try again in a moment.")
     try:
         with long_wait():
@@ -104,7 +104,7 @@ def _client(config: SsoConfig) -> Iterator[DjangoOAuth2App]:
     except Exception as error:
         raise _explain(error) from None
     finally:
-        _places.release()
+        _login_limit.release()
 
 
 def _discover(config: SsoConfig) -> DjangoOAuth2App:

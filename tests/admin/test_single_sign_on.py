@@ -426,7 +426,7 @@ def test_a_slow_provider_is_given_up_and_takes_no_request_thread(provider, confi
         waiting.set_thread_pool(None)
         done.set()
     assert waits == [1]
-    monkeypatch.setattr("console.sso.provider._places", threading.Semaphore(0))
+    monkeypatch.setattr("console.sso.provider._login_limit", threading.Semaphore(0))
     assert "Too many logins are waiting" in shown(Client().get("/login/sso"), 503)
 
 
