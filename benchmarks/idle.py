@@ -30,7 +30,11 @@ def is_at_rest(api):
     """Return whether the store's first scan, keyword index and checks are all complete."""
     status = api.get("/status")
     # The status is 503 until the first scan has finished.
-    return status.is_success and not status.json()["unindexed"] and ok(api.get("/findings", limit=1))["caught_up"]
+    if not status.is_success or status.json()["unindexed"]:
+        return False
+    findings = api.get("/findings", limit=1)
+    # Release 0.1.0, which --against may name, has no checks.
+    return findings.status_code == 404 or ok(findings)["caught_up"]
 
 
 def count_connections(server):
