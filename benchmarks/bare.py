@@ -1,4 +1,4 @@
-"""Running `bare_app` under granian, with an embedded PostgreSQL of its own."""
+"""Runs `bare_app` under granian, with an embedded PostgreSQL of its own."""
 
 import hashlib
 import os

@@ -66,7 +66,7 @@ def chat_batches(data):
 
 
 def states_of(batches):
-    """The live texts by path, after each batch."""
+    """Return the live texts by path, after each batch."""
     texts, states = {}, []
     for batch in batches:
         earlier, texts = texts, dict(texts)
@@ -83,7 +83,7 @@ def states_of(batches):
 
 @contextmanager
 def workplace(keep, **variables):
-    """A new home, in a folder that is free for stores too."""
+    """Yield a temporary folder for stores, and a new home in it."""
     folder = Path(tempfile.mkdtemp(prefix="pastview-bench-"))
     folder.chmod(0o711)
     home = Home(folder / "home", **variables)
@@ -129,7 +129,7 @@ def mark_prepared(folder):
     (folder / _PREPARED).touch()
 
 
-def mark_spoilt(folder):
+def prevent_reuse(folder):
     (folder / _PREPARED).unlink(missing_ok=True)
 
 

@@ -42,7 +42,7 @@ class Corpus:
         return "".join(lines)
 
     def fill(self, root, files):
-        """Returns the paths."""
+        """Write this many files, and return their paths."""
         paths = paths_of(files)
         for path in paths:
             (root / path).parent.mkdir(parents=True, exist_ok=True)

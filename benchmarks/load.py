@@ -61,7 +61,7 @@ class Target:
         """Return the figures of one turn, by name."""
         kinds = random.Random(1).sample(list(Counter(LOADS[load]).elements()) * 10, 1000)
         requests = (self._next[kind]() for kind in cycle(kinds))
-        with closing(Clients(self.server.url)) as clients, self._surroundings(load, seconds, clients):
+        with closing(Clients(self.server.url)) as clients, self._side_load(load, seconds, clients):
             before, own_before = processor_seconds_of(self.server), time.process_time()
             end = time.perf_counter() + seconds
             busy = [clients.add(requests) for _ in range(CLIENTS)]
@@ -83,7 +83,8 @@ class Target:
             "Memory: PostgreSQL, MB": memory.database,
         }
 
-    def _surroundings(self, load, seconds, clients):
+    def _side_load(self, load, seconds, clients):
+        """Return a context manager that runs what goes on beside the clients during a turn."""
         return nullcontext()
 
     def _remember(self, answers):
@@ -96,7 +97,7 @@ class PastviewTarget(Target):
     def __init__(self, server, paths, root, corpus):
         super().__init__(server, paths)
         self._root, self._corpus = root, corpus
-        # A file's history makes its writes dearer, so a store that is used again gets other files written.
+        # A file's history makes its writes slower, so each run on a reused store writes other files.
         self._chance = random.Random(self._connect().get("/status")["head"])
         chosen = self._chance.sample(paths, min(len(paths), _WRITTEN_FILES + _EDITED_FILES))
         self._edited, self._written = chosen[:_EDITED_FILES], chosen[_EDITED_FILES:]
@@ -134,7 +135,7 @@ class PastviewTarget(Target):
         return self._connect().get("/findings", limit=1)["caught_up"]
 
     @contextmanager
-    def _surroundings(self, load, seconds, clients):
+    def _side_load(self, load, seconds, clients):
         self._prepare(LOADS[load], seconds)
         with (
             self._polling(clients) if load == "polls" else nullcontext(),

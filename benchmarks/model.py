@@ -15,7 +15,7 @@ from benchmarks.common import add_against_option, argument_parser, batches_of, p
 from memory.text.passages import split_passages
 
 _PASSAGES_A_TURN, _QUERY_WORDS = 8, 6
-# Both sides run this, each with its own Python. It answers each list of texts with their vectors and the time taken.
+# Each build runs this with its own Python. It answers each list of texts with their vectors and the time taken.
 _PROGRAM = """
 import json, sys, time
 import console
@@ -33,7 +33,7 @@ for line in sys.stdin:
 """
 
 
-class Side:
+class ModelProcess:
     """One build's model in a process of its own. Times are in processor seconds."""
 
     def __init__(self, stack, python, folder):
@@ -71,16 +71,16 @@ def main():
         [passage for text in texts for passage in split_passages(text)], options.passages
     )
     with ExitStack() as stack:
-        sides = [Side(stack, sys.executable, Path(__file__).parents[1])]
+        builds = [ModelProcess(stack, sys.executable, Path(__file__).parents[1])]
         if options.against:
-            sides.append(Side(stack, options.against.resolve().with_name("python"), os.sep))
-        # The sides take short turns, so that a change in the machine's speed affects both.
+            builds.append(ModelProcess(stack, options.against.resolve().with_name("python"), os.sep))
+        # The builds take short turns, so that a change in the machine's speed affects both.
         for start in range(0, len(passages), _PASSAGES_A_TURN):
             turn = passages[start : start + _PASSAGES_A_TURN]
-            for side in sides:
-                side.encode("passages", turn)
-                side.encode("queries", [" ".join(turn[0].split()[:_QUERY_WORDS])])
-        ours, *others = [side.figures() for side in sides]
+            for build in builds:
+                build.encode("passages", turn)
+                build.encode("queries", [" ".join(turn[0].split()[:_QUERY_WORDS])])
+        ours, *others = [build.figures() for build in builds]
     rows = [
         [
             name,
@@ -90,9 +90,9 @@ def main():
         for name, value in ours.items()
     ]
     print_table(["", "This checkout", *(["The other", "Ratio"] if others else [])], rows)
-    for kind in sides[0].vectors if others else ():
-        cosines = np.prod([side.vectors[kind] for side in sides], axis=0).sum(axis=1)
-        print(f"Cosine between the two sides' {kind}: median {np.median(cosines):.4f}, least {cosines.min():.4f}")
+    for kind in builds[0].vectors if others else ():
+        cosines = np.prod([build.vectors[kind] for build in builds], axis=0).sum(axis=1)
+        print(f"Cosine between the two builds' {kind}: median {np.median(cosines):.4f}, least {cosines.min():.4f}")
 
 
 if __name__ == "__main__":

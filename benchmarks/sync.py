@@ -10,6 +10,7 @@ from itertools import count, cycle, islice
 
 from benchmarks.common import argument_parser, batches_of, print_table, progress, states_of, workplace
 from benchmarks.servers import paused
+from benchmarks.timing import milliseconds
 from tests.support.api import ok
 from tests.support.files import write_file
 from tests.support.hooks import ProcessSession, connect
@@ -22,7 +23,8 @@ ROUNDS = 40
 _lines = (f"- fact {number}\n" for number in count())
 
 
-def timed(*commands, **options):
+def time_commands(*commands, **options):
+    """Run the commands one after another, and return the milliseconds that they took together."""
     started = time.perf_counter()
     for command in commands:
         subprocess.run(command, check=True, capture_output=True, **options)
@@ -35,14 +37,8 @@ def git_clone(folder, files):
     for path, text in files.items():
         write_file(folder / "clone", path, text)
     steps = (["add", "."], ["commit", "-m", "First"], ["push", "-u", "origin", "HEAD"])
-    timed(*([*GIT, *step] for step in steps), cwd=folder / "clone")
+    time_commands(*([*GIT, *step] for step in steps), cwd=folder / "clone")
     return folder / "clone"
-
-
-def timed_call(function, *arguments):
-    started = time.perf_counter()
-    function(*arguments)
-    return (time.perf_counter() - started) * 1000
 
 
 def rounds_beside_git(laptop, api, clone, paths):
@@ -50,31 +46,31 @@ def rounds_beside_git(laptop, api, clone, paths):
     git, times = [[*GIT, "pull"], [*GIT, "commit", "-am", "Edit"], [*GIT, "push"]], defaultdict(list)
     for path in paths:
         session, line = ProcessSession(laptop), next(_lines)
-        times["A bare Python start"].append(timed([sys.executable, "-c", ""], env={}))
+        times["A bare Python start"].append(time_commands([sys.executable, "-c", ""], env={}))
         with (clone / path).open("a") as file:
             file.write(line)
-        times["`git pull`, `commit` and `push` with one edit"].append(timed(*git, cwd=clone))
-        times["The hook at a session's start, which pulls"].append(timed_call(session.fire, "SessionStart"))
-        times["The hook after a call that changed nothing"].append(timed_call(session.begin("Bash", command="ls")))
+        times["`git pull`, `commit` and `push` with one edit"].append(time_commands(*git, cwd=clone))
+        times["The hook at a session's start, which pulls"].append(milliseconds(session.fire, "SessionStart"))
+        times["The hook after a call that changed nothing"].append(milliseconds(session.begin("Bash", command="ls")))
         head, started = api.head(), time.perf_counter()
         finish = session.begin("Bash", command="learn")
         times["The hook before a call"].append((time.perf_counter() - started) * 1000)
         laptop.append(path, line)
-        times["The hook after a call with one edit"].append(in_hook := timed_call(finish))
-        waited = timed_call(lambda head=head: ok(api.get("/feed", after=head, wait=30)))
+        times["The hook after a call with one edit"].append(in_hook := milliseconds(finish))
+        waited = milliseconds(lambda head=head: ok(api.get("/feed", after=head, wait=30)))
         times["The same, until the edit is on the server"].append(in_hook + waited)
         # The first of these waits for the hook's upload to end.
-        timed(sync, env=environment)
-        times["A pass of `sync` with nothing to do"].append(timed(sync, env=environment))
+        time_commands(sync, env=environment)
+        times["A pass of `sync` with nothing to do"].append(time_commands(sync, env=environment))
         laptop.append(path, next(_lines))
-        times["A pass of `sync` with one edit"].append(timed(sync, env=environment))
+        times["A pass of `sync` with one edit"].append(time_commands(sync, env=environment))
         time.sleep(1)
     return [[name, f"{statistics.median(values):.0f} ms"] for name, values in times.items()]
 
 
 def start_without_an_answer(laptop, server):
     with paused(server):
-        return statistics.median(timed_call(ProcessSession(laptop).fire, "SessionStart") for _ in range(5))
+        return statistics.median(milliseconds(ProcessSession(laptop).fire, "SessionStart") for _ in range(5))
 
 
 def delays_while_watching(laptop, desktop, paths):
@@ -111,7 +107,7 @@ def main():
             laptop.save(path, text)
         progress("First syncs")
         rows = [
-            [name, f"{timed([*CLIENT, 'sync', machine.folder], env=os.environ | machine.env) / 1000:.1f} s"]
+            [name, f"{time_commands([*CLIENT, 'sync', machine.folder], env=os.environ | machine.env) / 1000:.1f} s"]
             for name, machine in [("A first sync that sends every file", laptop), ("One that receives them", desktop)]
         ]
         eventually(lambda: api.status()["unindexed"] == 0, 600, 1)

@@ -1,4 +1,4 @@
-"""Giving a large store its vectors in one load. The real model would need many hours."""
+"""Loads synthetic vectors into a large store. The real model would need many hours."""
 
 from contextlib import contextmanager
 
@@ -24,7 +24,7 @@ def database(home):
 
 
 def load_vectors(db, encode):
-    """For a home with one store, whose server has met the model and is stopped."""
+    """Give each passage a vector. The home must have one store, and a stopped server that has used the model."""
     register_vector(db)
     [(model, store)] = db.execute("SELECT model.id, store.id FROM search_embeddingmodel model, ledger_store store")
     ids = [key for (key,) in db.execute("SELECT passage_id FROM search_embedding ORDER BY 1")]
@@ -40,7 +40,7 @@ def load_vectors(db, encode):
 
 
 def distinct_share(db):
-    """Of the passages that memories hold, and their number."""
+    """Return the share of the current passages that are distinct, and the number of current passages."""
     held = "search_occurrence WHERE valid_until = 9223372036854775807 AND NOT is_label"
     [(distinct, total)] = db.execute(f"SELECT count(DISTINCT passage_id), count(*) FROM {held}")
     return distinct / total, total

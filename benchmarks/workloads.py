@@ -10,7 +10,7 @@ from statistics import mean, median, quantiles
 from urllib.parse import urlencode
 
 from benchmarks import synthetic_vectors
-from benchmarks.common import is_prepared, mark_prepared, mark_spoilt, progress, repeating
+from benchmarks.common import is_prepared, mark_prepared, prevent_reuse, progress, repeating
 from benchmarks.corpus import paths_of
 from benchmarks.pages import fetch_all_steps, log_in
 from benchmarks.servers import memory_of
@@ -45,7 +45,7 @@ class Workloads:
         self._edited = corpus.chance.sample(self._paths, EDITED_FILES)
 
     def add_git(self):
-        """From here on, git does the same work on a copy, turn by turn."""
+        """Commit a copy of the files to git. Later writes and reads are then timed in git too."""
         self._git = Git(shutil.copytree(self._root, self._folder / "git"))
         os.sync()
         self.figures["git first commit"] = milliseconds(self._git.commit, ".")
@@ -106,13 +106,14 @@ class Workloads:
         return times
 
     def read(self):
-        """Time reads, timelines and list pages. Rounds let a slow spell of the machine fall on git too."""
+        """Time reads, timelines and list pages. Pastview and git take turns, so a busy machine slows both."""
         self.figures |= medians(self.read_round() for _ in range(READ_ROUNDS))
         api = self._api
         pages = [api.get("/memories", prefix=path.partition("/")[0], limit=1)["next"] for path in self._edited]
         self._note("list", [milliseconds(api.get, "/memories", cursor=page) for page in islice(cycle(pages), _READS)])
 
     def read_deep(self):
+        """Time reads of a version that is `DEPTH` edits old, and of the same file's head."""
         path = self._edited[0]
         versions = []
         for _ in range(DEPTH + 16):
@@ -143,7 +144,7 @@ class Workloads:
         self.figures["outside edit p95"] = quantiles(waits, n=20)[-1]
 
     def read_beside_word_backlog(self):
-        """A copy of the store is added, and the first is read for as long as the copy is being indexed."""
+        """Add a copy of the store, and time reads of the original while the copy is being indexed."""
         copy = shutil.copytree(self._root, self._folder / "copy")
         self._home.run("store", "add", copy)
         other, times = Connection(self.server, "copy"), []
@@ -153,7 +154,7 @@ class Workloads:
         self._home.run("store", "remove", "copy", "--keep-files", "--yes")
 
     def rewrite_a_tenth(self):
-        """So that the past which is searched differs from the head."""
+        """Rewrite a tenth of the files, so that the past version that is searched differs from the head."""
         paths = self._paths[::10]
         for start in range(0, len(paths), 500):
             changes = [{"op": "put", "path": path, "text": self._corpus.text()} for path in paths[start : start + 500]]
@@ -161,8 +162,9 @@ class Workloads:
         self._settle()
 
     def search(self):
+        """Load synthetic vectors, time the vector index and hybrid searches, and compare those with exact ones."""
         # The store is left with vectors and models, which a later run would not expect.
-        mark_spoilt(self._folder)
+        prevent_reuse(self._folder)
         encode, queries = WordVectors(), [self._corpus.phrase(5) for _ in range(_SEARCHES)]
         with closing(Endpoint(encode)) as endpoint, synthetic_vectors.database(self._home) as db:
             self._restart(**endpoint.variables)
@@ -186,8 +188,8 @@ class Workloads:
             self.server.stop()
 
     def use_real_model(self):
-        """It is another model than that of the stored vectors, so every passage waits."""
-        mark_spoilt(self._folder)
+        """Switch to the real model, which must embed every passage again, and measure the server meanwhile."""
+        prevent_reuse(self._folder)
         self._restart(PASTVIEW_EMBEDDER="local")
         with self.watching_memory("memory with the model"):
             waiting = self._api.get("/status")["unembedded"]
