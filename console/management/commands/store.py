@@ -70,7 +70,7 @@ class Command(PastviewCommand):
         change.add_argument(
             "--merge-policy",
             choices=MergePolicy.values,
-            help="how a write that is based on an older version is merged: line by line, by the chat model or by a person",
+            help="how to merge a write that is based on an older version: by lines, by the chat model or by a person",
         )
         change.add_argument(
             "--source-fields",
