@@ -30,6 +30,9 @@ _CLIENT_EXTRAS = [
     ("memory_tool", "MemoryTool"),
     ("memory_tool", "AsyncMemoryTool"),
     ("mcp_server", "create_server"),
+    ("deepagents", "PastviewBackend"),
+    ("langgraph", "PastviewStore"),
+    ("langgraph", "NotSaved"),
 ]
 REQUIRES = " requires "
 _PUBLIC_SPECIAL_METHODS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
@@ -100,8 +103,9 @@ def command_facts():
     from django.core.management import load_command_class
 
     from console.cli import command_names
+    from pastview_client.command.arguments import build_parser
 
-    facts = set()
+    facts = set(_parser_facts("command pastview-client", build_parser()))
     for name in command_names():
         facts.update(_parser_facts(f"command {name}", load_command_class("console", name).create_parser("", name)))
     mcp_help = subprocess.check_output(

@@ -1,10 +1,12 @@
-"""All that a store's past answers. What is added here must be something that every kept release has."""
+"""What a release's fixture answered when it was made, and must answer in every later release."""
 
 import hashlib
 
+from tests.support.api import ok
+
 
 def read_everything(api):
-    """Each text is read once, at the version that wrote it, and each version is listed."""
+    """Read each text at the version that wrote it, and list each version. Ask only for what every release has."""
     found = {}
     for name in ["main", *(branch["name"] for branch in api.all("/branches") if "/" not in branch["name"])]:
         line = api.on(name)
@@ -22,3 +24,25 @@ def read_everything(api):
     # Exact, so that the ranking is the release's whether or not the index has been upgraded yet.
     found["search"] = [api.found(words, mode="words", exact=True) for words in ("靠窗", "deep line", "tests")]
     return found
+
+
+def read_records(api):
+    """Read what releases since 0.2.0 store beside the history. A later release may add keys and records to it."""
+    records = {route: api.all(route) for route in ("/experiments", "/tasks")}
+    for route, part in (("/experiments", "trials"), ("/tasks", "steps")):
+        records |= {(below := f"{route}/{item['id']}/{part}"): api.all(below) for item in records[route]}
+    records["findings"] = api.all("/findings", state="dismissed")
+    records["machines"] = [{key: machine[key] for key in ("id", "name")} for machine in api.all("/machines")]
+    records["retention"] = ok(api.get("/retention"))["history"]
+    [store] = ok(api.http.get("/v1/memory_stores", headers=api.headers))["data"]
+    memories = ok(api.http.get(f"/v1/memory_stores/{store['id']}/memories", headers=api.headers))["data"]
+    return records | {"memory store": store, "memories": memories}
+
+
+def without_additions(now, released):
+    """Return `now` without the keys that `released` lacks, at any depth."""
+    if isinstance(now, dict) and isinstance(released, dict):
+        return {key: without_additions(now[key], released[key]) for key in released if key in now}
+    if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
+        return list(map(without_additions, now, released))
+    return now

@@ -1,9 +1,10 @@
-"""What each release stored opens, whole: its database, its backup, and its files alone."""
+"""What each release stored opens, whole: its database, its backup, its files alone, and a machine's state."""
 
 import json
 import lzma
 import subprocess
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,14 @@ import pytest
 from memory.text.encoding import sha256
 from memory.text.format.file_history import read_file_at
 from memory.text.format.memory_file import parse_file
+from pastview_client.command.sync.state import State
 from tests.support.api import StoreApi, ok
-from tests.support.everything import read_everything
+from tests.support.everything import read_everything, read_records, without_additions
 from tests.support.pages import submit_form
 from tests.support.processes import eventually
 
 RELEASES = sorted((Path(__file__).parents[1] / "data/releases").iterdir())
+WITH_A_MACHINE = [release for release in RELEASES if (release / "machine.tar.xz").exists()]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -25,12 +28,16 @@ def expected(release):
     return json.loads(lzma.decompress((release / "expected.json.xz").read_bytes()))
 
 
-@pytest.fixture
-def root(release, tmp_path):
-    with tarfile.open(release / "store.tar.xz") as archive:
+def unpack(file, folder):
+    with tarfile.open(file) as archive:
         # Filters came with Python 3.11.4, and 3.12 warns without one.
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
+        archive.extractall(folder)
+
+
+@pytest.fixture
+def root(release, tmp_path):
+    unpack(release / "store.tar.xz", tmp_path)
     return tmp_path / "notes"
 
 
@@ -49,6 +56,8 @@ def check_served(home, root, expected):
     api = StoreApi(server.http, "notes", expected["token"])
     assert {"pruned", "forgotten", "deleted"} <= {read for read in expected["reads"].values() if isinstance(read, str)}
     assert read_everything(api) == expected["reads"]
+    if records := expected.get("records"):
+        assert without_additions(read_records(api), records) == records
     if "rules.md" in api.listing():
         check_authors(api)
     eventually(lambda: api.status()["reindexing"] == 0)
@@ -82,3 +91,15 @@ def test_its_files(expected, root):
                 assert sha256(read_file_at(file, version, include_legacy=True)) == digest
                 checked += 1
     assert checked > 50
+
+
+@pytest.mark.parametrize("release", WITH_A_MACHINE, ids=lambda folder: folder.name)
+def test_the_state_of_its_synced_folder(release, tmp_path):
+    unpack(release / "machine.tar.xz", tmp_path)
+    [file] = (tmp_path / "machine/state/pastview-client").glob("?" * 32 + ".sqlite")
+    folder = tmp_path / "machine/memory"
+    texts = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.md")}
+    with closing(State(file)) as state:
+        assert state.link.store == "notes"
+        assert {path: state.base(path) for path in state.files} == texts
+        assert [path for path, tracked in state.files.items() if tracked.proposal] == ["rules.md"]
