@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Q, QuerySet
 
+from memory.access.audit import Action
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
-from memory.ledger.models import Batch, Revision, Store
+from memory.ledger.models import Alert, Batch, Revision, Store
 from memory.merging.models import Proposal, ProposedChange, ReviewNote
 from memory.tasks.models import StepKind, TaskStep, TaskWrite
 from memory.text.phrases.charsets import decodings
@@ -47,7 +48,7 @@ def erase_messages(
     changes: QuerySet[ProposedChange],
     words: ErasedWords,
 ) -> None:
-    """Erase the revealing messages of the batches, tasks and proposals that changed the memories."""
+    """Erase the revealing messages of the batches, tasks, proposals and dismissals about the memories."""
     tasks = {*writes.values_list("task_id", flat=True)}
     steps = TaskStep.objects.filter(task__in=tasks, kind__in=[StepKind.WRITE, StepKind.MERGE])
     for key, message in steps.values_list("id", "query"):
@@ -73,6 +74,8 @@ def erase_messages(
             Batch.objects.filter(id=batch.id).update(message=FORGOTTEN)
             AuditDetail.objects.filter(entry__chain=store.id, entry__data_version=batch.data_version).delete()
 
+    _erase_dismissal_reasons(store, revisions, words)
+
     numbers = set(proposals.values_list("id", flat=True))
     others = AuditDetail.objects.filter(entry__chain=store.id, entry__data_version=None, facts__has_key="message")
     for key, facts in list(others.values_list("pk", "facts")):
@@ -80,6 +83,20 @@ def erase_messages(
         is_related = facts.get("task") in tasks or facts.get("proposal") in numbers or words.paths.intersection(about)
         if is_related and words.may_be_in(facts["message"], about):
             AuditDetail.objects.filter(pk=key).delete()
+
+
+def _erase_dismissal_reasons(store: Store, revisions: QuerySet[Revision], words: ErasedWords) -> None:
+    """Erase the revealing reasons for dismissing the memories' findings, from the audit log and from all findings."""
+    memories = revisions.values("memory")
+    findings = Alert.findings.filter(Q(memory__in=memories) | Q(other_memory__in=memories), store=store)
+    kinds_by_id = dict(findings.values_list("id", "kind"))
+    dismissals = AuditDetail.objects.filter(entry__chain=store.id, entry__action=Action.FINDING_DISMISS)
+    for key, facts in list(dismissals.values_list("pk", "facts")):
+        # An entry lists only the first findings that were dismissed, so any other of that kind may be among the rest.
+        may_be_unlisted = facts["count"] > len(facts["findings"]) and facts["kind"] in kinds_by_id.values()
+        if (may_be_unlisted or kinds_by_id.keys() & facts["findings"]) and words.may_be_in(facts["message"]):
+            AuditDetail.objects.filter(pk=key).delete()
+            Alert.findings.filter(store=store, reason=facts["message"]).update(reason=FORGOTTEN)
 
 
 def _erase_in_proposal(proposal: Proposal, words: ErasedWords) -> None:
