@@ -19,20 +19,24 @@ class Suspicion(NamedTuple):
     line: int
 
 
-def added_suspicion(earlier: Sequence[bytes | None], text: bytes | None, encodings: Sequence[str]) -> Suspicion | None:
-    """Return the first suspicious part of `text` that none of the earlier texts has. Secrets come first."""
+def added_suspicions(earlier: Sequence[bytes | None], text: bytes | None, encodings: Sequence[str]) -> list[Suspicion]:
+    """Return the first suspicious part of each kind that `text` has and the earlier texts lack. Secrets come first."""
     if not text or text in earlier:
-        return None
+        return []
     found = list(_suspicious_parts(decode(text, encodings).text))
     if not found:
-        return None
+        return []
     old_texts = [decode(old, encodings).text for old in earlier if old]
     known = {(suspicion.kind, part) for old in old_texts for suspicion, part in _suspicious_parts(old)}
-    return next((suspicion for suspicion, part in found if (suspicion.kind, part) not in known), None)
+    first_of_kind: dict[Kind, Suspicion] = {}
+    for suspicion, part in found:
+        if (suspicion.kind, part) not in known:
+            first_of_kind.setdefault(suspicion.kind, suspicion)
+    return list(first_of_kind.values())
 
 
 def _suspicious_parts(text: str) -> Iterator[tuple[Suspicion, str]]:
-    """Yield each secret's value, and the lines of everything else, with no regard to line endings."""
+    """Yield each suspicion with its text: a secret's value, or else the whole lines. Line endings are normalised."""
     line, position = 1, 0
     for span in secret_spans(text):
         line, position = line + text.count("\n", position, span.start), span.start
