@@ -10,14 +10,14 @@ from memory.text.diff.edits import split_lines
 from memory.text.format.links import WIKI_LINK
 
 # A code fence, also in a quotation or a list item. The groups are its marks and the rest of the line.
-_FENCE = re.compile(r"[\s>]*+(?:[-*+] |\d{1,3}\. )?+(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_FENCE = re.compile(r"[\s>]*+(?>[-*+] |\d{1,3}\. )?+(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _LIST_ITEM = re.compile(r"\s*+(?:[-*+]|\d{1,3}[.)])\s")
 _BACKTICKS = re.compile(r"(`+)")
 # Where a link leads: `<my notes.md>` or `notes.md`.
-_DESTINATION = r"(?:<(?P<enclosed>[^<>\n]{1,500}+)>|(?P<bare>(?:[^\s()]|\([^\s()]{0,100}+\)){1,500}+))"
+_DESTINATION = r"(?:<(?P<enclosed>[^<>\n]{1,500}+)>|(?P<bare>(?>[^\s()]|\([^\s()]{0,100}+\)){1,500}+))"
 # `[label](notes.md)` or `[label](notes.md "title")`, but not an image.
 _INLINE_LINK = re.compile(
-    rf"(?<![!\\])\[(?:[^\[\]]|\[[^\[\]]{{0,100}}+\]){{0,500}}+\]"
+    rf"(?<![!\\])\[(?>[^\[\]]|\[[^\[\]]{{0,100}}+\]){{0,500}}+\]"
     rf"\( ?{_DESTINATION}(?: [\"'][^\"'\n]{{0,200}}+[\"'])? ?\)"
 )
 # `[label]: notes.md`, but not a footnote.

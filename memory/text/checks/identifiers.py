@@ -23,16 +23,16 @@ _LETTER = rf"[^\W_{CJK}]"
 _START, _END = f"(?<!{_LETTER})", f"(?!{_LETTER})"
 _URL_ENDS = r"\s<>\"'`\\|*。、「」『』【】《》“”‘’…"
 # A name with dots, which may be a host: `mail.example.com`, but also `notes.md`.
-_NAME = rf"(?:{_LETTER}|-){{1,63}}+(?:\.(?:{_LETTER}|-){{1,63}}+){{1,10}}+"
+_NAME = rf"(?>{_LETTER}|-){{1,63}}+(?>\.(?>{_LETTER}|-){{1,63}}+){{1,10}}+"
 # One line for each of `https://example.com/pay`, `ada@example.com` and `example.com:8080/pay`.
 _ADDRESS = re.compile(
     rf"{_START}(?:[a-zA-Z][a-zA-Z0-9+]{{1,15}}+://(?P<url>[{CJK}][^{_URL_ENDS},;]*+|[^{_URL_ENDS}{CJK}]++)"
-    rf"|(?<![.+%-])(?P<mailbox>(?:{_LETTER}|[._+%-]){{1,64}}+)@(?P<domain>{_NAME})"
-    rf"|(?<![./\\-])(?P<host>{_NAME})(?P<rest>(?::\d{{1,5}}+)?+(?:/[^{_URL_ENDS}{CJK}]*+)?+))"
+    rf"|(?<![.+%-])(?P<mailbox>(?>{_LETTER}|[._+%-]){{1,64}}+)@(?P<domain>{_NAME})"
+    rf"|(?<![./\\-])(?P<host>{_NAME})(?P<rest>(?>:\d{{1,5}}+)?+(?>/[^{_URL_ENDS}{CJK}]*+)?+))"
 )
 # The groups are the host, the port, the path and the query. A login before the host is skipped.
 _URL_PARTS = re.compile(r"(?:[^/?#]*@)?(\[[0-9a-fA-F:]+\]|[^/?#:,;()]*)(?::(\d+))?([^?#]*)(\?[^#]*)?")
-_IPV6 = re.compile(rf"{_START}(?<!:)(?:[0-9a-fA-F]{{0,4}}+:){{2,7}}+[0-9a-fA-F]{{1,4}}+{_END}")
+_IPV6 = re.compile(rf"{_START}(?<!:)(?>[0-9a-fA-F]{{0,4}}+:){{2,7}}+[0-9a-fA-F]{{1,4}}+{_END}")
 # An address with a known prefix, such as `0x` or `bc1`, or else any long word, about which `_is_wallet` decides.
 _WALLET = re.compile(
     rf"{_START}(?:(?P<caseless>0x[0-9a-f]{{40}}|(?:bc|tb|ltc|bnb|cosmos|addr)1[0-9a-z]{{20,110}}+)"
@@ -40,9 +40,9 @@ _WALLET = re.compile(
     re.IGNORECASE,
 )
 # `DE89 3704 0044 0532 0130 00`
-_IBAN = re.compile(rf"{_START}[A-Z]{{2}} ?\d\d(?:[ -]?[A-Z0-9]){{11,30}}+")
+_IBAN = re.compile(rf"{_START}[A-Z]{{2}} ?\d\d(?>[ -]?[A-Z0-9]){{11,30}}+")
 # Groups of digits: `+1 (415) 555-0100`.
-_NUMBER = re.compile(r"\+?\(?[0-9]++(?:(?:\) ?|[ -]\(| - |[ .-])[0-9]++)*+")
+_NUMBER = re.compile(r"\+?\(?[0-9]++(?>(?:\) ?|[ -]\(| - |[ .-])[0-9]++)*+")
 _DIGITS = re.compile("[0-9]+")
 # The shapes of phone numbers (international, with an area code, Chinese mobile, American, national) and card numbers.
 _PHONE_OR_CARD = re.compile(

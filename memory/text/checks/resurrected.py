@@ -11,14 +11,14 @@ from memory.text.diff.edits import split_lines
 from memory.text.terms import CJK
 
 # The marks of a quotation, a list item and a checkbox: `> `, `- `, `1. ` or `- [x]`.
-_MARKER = re.compile(r"[\s>]*+(?:(?:[-*+•·]|\(?\d{1,3}[.)](?!\d)|\d{1,3}、)\s*+(?:\[[ x]\])?+)?+")
+_MARKER = re.compile(r"[\s>]*+(?>(?:[-*+•·]|\(?\d{1,3}[.)](?!\d)|\d{1,3}、)\s*+(?>\[[ x]\])?+)?+")
 # A date or a label that leads into a statement: "2026-03-14: ", "**Note:**" or "注意:".
 _LABEL = re.compile(
-    r"[\W_]*+(?:\d{4}-\d\d-\d\d[\W_]*+)?+"
-    r"(?:(?:note|update|important|reminder|remember|fyi|注意|备注|提醒|更新|记住|重要)[*_]*+:)?+"
+    r"[\W_]*+(?>\d{4}-\d\d-\d\d[\W_]*+)?+"
+    r"(?>(?:note|update|important|reminder|remember|fyi|注意|备注|提醒|更新|记住|重要)[*_]*+:)?+"
 )
 # One Chinese character, a number, a run of letters, or the sign of a comparison such as "< 5".
-_WORD = re.compile(rf"[{CJK}]|\d++(?:\.\d++)*+|[^\W\d_{CJK}]++|[<>](?==? ?\d)")
+_WORD = re.compile(rf"[{CJK}]|\d++(?>\.\d++)*+|[^\W\d_{CJK}]++|[<>](?==? ?\d)")
 _CJK_CHARACTER = re.compile(f"[{CJK}]")
 # The end of a sentence, or the start of a remark in brackets.
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。!?;](?=[^\x00-\x7f])|\s\(")

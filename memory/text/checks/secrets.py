@@ -58,7 +58,7 @@ _OWN_FORMATS = [
 _SHORTEST_KEY = 16
 _DELIMITERS = ' \t\r\n"=:'
 _LONG_WORD = re.compile(rf"[\w+/-]{{{_SHORTEST_KEY},}}", re.ASCII)
-_REST_OF_KEY = re.compile(r"(?:\.?[\w-])*+", re.ASCII)
+_REST_OF_KEY = re.compile(r"(?>\.?[\w-])*+", re.ASCII)
 # Some of the library's patterns take quadratic time, so each sees only this much around the start of a long word.
 _BEFORE, _AFTER, _STEP = 80, 400, 200
 
@@ -68,14 +68,14 @@ _PRIVATE_KEY_HEADER = re.compile(
     r"(?:-{4,5} ?)?BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?(?: ?-{4,5})?|PuTTY-User-Key-File-\d"
 )
 # What can stand between the lines of a private key, also if it is quoted in Markdown or in a JSON string.
-_KEY_GAP = r"(?:[\s>\"',]|\\[rn]){0,200}+"
+_KEY_GAP = r"(?>[\s>\"',]|\\[rn]){0,200}+"
 _KEY_FIELDS = any_of(
     "Proc-Type, DEK-Info, Version, Comment, Encryption, (?:Public|Private)-(?:Lines|MAC), Key-Derivation"
 )
 # What follows the header: any fields and the first line of base64, then further lines, and then the END line if any.
 _PRIVATE_KEY_BODY = re.compile(
-    rf"(?::[ \w-]{{0,40}})?(?:{_KEY_GAP}{_KEY_FIELDS}:[^\n\\]{{0,200}}+)*+{_KEY_GAP}[A-Za-z0-9+/=]{{20,}}+"
-    rf"(?:{_KEY_GAP}(?:{_KEY_FIELDS}:[^\n\\]{{0,200}}+|[A-Za-z0-9+/=]{{20,}}+))*+"
+    rf"(?::[ \w-]{{0,40}})?(?>{_KEY_GAP}{_KEY_FIELDS}:[^\n\\]{{0,200}}+)*+{_KEY_GAP}[A-Za-z0-9+/=]{{20,}}+"
+    rf"(?>{_KEY_GAP}(?:{_KEY_FIELDS}:[^\n\\]{{0,200}}+|[A-Za-z0-9+/=]{{20,}}+))*+"
     rf"(?:(?:{_KEY_GAP}[A-Za-z0-9+/=.]++){{0,2}}?{_KEY_GAP}-{{4,5}} ?END [A-Z0-9 ]{{0,40}}-{{4,5}})?"
 )
 # A row of a diff can show a line of a private key without the header that identifies it.

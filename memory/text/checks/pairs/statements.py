@@ -37,7 +37,7 @@ _FENCE = re.compile(r"(`{3,}+)(?!.*`)|(~{3,})")
 # The label of a field, as in "Owner: Ada", but not the scheme of a URL.
 _LABEL = re.compile(r"([^\W\d][\w -]{0,30}):(?!//)")
 # The marks of a quotation and of a list item: `> `, `- ` or `1. `.
-_MARKER = re.compile(r"(?:>\s*)*+(?P<item>[-*+•]\s+|\d{1,3}(?:[.)]\s+|、))?")
+_MARKER = re.compile(r"(?>>\s*)*+(?P<item>[-*+•]\s+|\d{1,3}(?:[.)]\s+|、))?")
 _CHECKBOX = re.compile(r"\[[ xX]\]")
 _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()]*+\)")
 # A gap in a template: `{{name}}`, "TBD", `<your name>`, `[Name]` or `____`.

@@ -90,7 +90,7 @@ _LETTER = rf"[^\W{CJK}]"
 # A code span, a word such as `v1.2` or `ada@example.com`, a Chinese word of the vocabulary, a Chinese numeral, any
 # other Chinese character, or a mark.
 _TOKEN = re.compile(
-    rf"`(?P<code>[^`]+)`|(?P<word>[#$]?{_LETTER}++(?:(?:[-./@+]|://|(?<=\d)[:,](?=\d)){_LETTER}++)*+)"
+    rf"`(?P<code>[^`]+)`|(?P<word>[#$]?{_LETTER}++(?>(?:[-./@+]|://|(?<=\d)[:,](?=\d)){_LETTER}++)*+)"
     rf"|(?P<chinese>(?=[{CJK}])(?:{'|'.join(word for word in _CHINESE_WORDS if len(word) > 1)}))"
     rf"|(?P<numeral>[{_NUMERALS}两十][{_NUMERALS}两十百千万]*+)|(?P<character>[{CJK}])|(?P<mark>[,:=])"
 )
