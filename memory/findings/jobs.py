@@ -1,7 +1,5 @@
 """The jobs that run the checks. They follow the ledger, and add nothing to a write."""
 
-from collections.abc import Callable, Iterable
-
 from memory.db.locks import JobKey
 from memory.findings import queries
 from memory.findings.cleaning import drop_erased
@@ -9,8 +7,8 @@ from memory.findings.follower import check_some, has_large_backlog, stores_behin
 from memory.findings.judging import judge_some
 from memory.findings.scheduling import Backlog
 from memory.jobs.child import ChildProcess
+from memory.jobs.each import in_each
 from memory.jobs.registry import job
-from memory.ledger.models import Store
 from memory.ledger.stores import all_stores, stores_by_ids
 from memory.llm import chat
 
@@ -54,16 +52,3 @@ def clean_findings() -> None:
 def judge_pairs() -> bool:
     """Ask the chat model about some pairs of each store that allows it."""
     return any(in_each(all_stores().filter(judge_pairs_with_model=True), judge_some))
-
-
-def in_each(stores: Iterable[Store], work: Callable[[Store], object]) -> list[object]:
-    """Return the results of `work` for each store. A failure in one is raised only after the others had their turn."""
-    results, failure = [], None
-    for store in stores:
-        try:
-            results.append(work(store))
-        except Exception as error:
-            failure = error
-    if failure:
-        raise failure
-    return results

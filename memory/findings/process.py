@@ -13,8 +13,8 @@ _LOWEST_PRIORITY = 19
 
 def run_until_idle() -> None:
     """Run the checks until no store has needed them for a while."""
-    from memory.findings.jobs import in_each
     from memory.findings.scheduling import Backlog, Pace
+    from memory.jobs.each import in_each
 
     os.setpriority(os.PRIO_PROCESS, 0, _LOWEST_PRIORITY)
     backlog, pace, last_work = Backlog(), Pace(), time.monotonic()
