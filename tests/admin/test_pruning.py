@@ -161,7 +161,7 @@ def test_a_text_is_kept_for_another_line_and_goes_with_the_last_version_that_has
 def test_the_console_offers_nothing_that_needs_a_pruned_text(bench, owner):
     made = [bench.put("a.md", text) for text in ("one", "two", "three", "four")]
     prune(bench, keep=2)
-    offered = ["Restore it to just" in shown(owner.get(url(bench, "writings", q=word))) for word in ("three", "four")]
+    offered = ["Restore to just" in shown(owner.get(url(bench, "writings", q=word))) for word in ("three", "four")]
     assert offered == [False, True]
     history = owner.get(url(bench, "history", path="a.md")).text
     assert [f"to={version}" in history for version in made] == [False, False, True, False]
@@ -171,7 +171,7 @@ def test_the_console_offers_nothing_that_needs_a_pruned_text(bench, owner):
         False,
         True,
     ]
-    assert ["Download as zip" in shown(owner.get(url(bench, "files", data_version=v))) for v in made[1:3]] == [
+    assert ["Export ZIP" in shown(owner.get(url(bench, "files", data_version=v))) for v in made[1:3]] == [
         False,
         True,
     ]

@@ -124,8 +124,8 @@ def test_a_secret_is_forgotten_from_the_inbox_without_being_shown(bench, owner, 
     assert "no open alerts or findings" in shown(owner.post(address, form, follow=True))
     assert bench.read("a.md") == f"# Deploy\n{'FORGOTTEN' if is_key_file else 'Use FORGOTTEN here'}\nKeep this.\n"
     assert "The text is erased" in shown(inbox(owner, bench, state="closed"))
-    assert "already resolved" in shown(owner.get(address, follow=True))
-    assert "already resolved" in shown(owner.post(address, form, follow=True))
+    assert "already closed" in shown(owner.get(address, follow=True))
+    assert "already closed" in shown(owner.post(address, form, follow=True))
 
 
 def forget_from_the_inbox(owner, bench):

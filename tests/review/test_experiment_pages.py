@@ -46,7 +46,7 @@ def test_a_bisect_is_followed_from_its_start_to_the_removal_of_its_lines(bench, 
     assert "This task is a trial" in shown(owner.get(link_to(page, "Trial 2")))
     assert "Remove these lines" not in shown(page_of(log_in("agent"), bench, run))
 
-    assert "Reverted 1 file" in shown(confirm(owner, link_to(page, "Remove these lines")))
+    assert "Removed the lines from 1 file" in shown(confirm(owner, link_to(page, "Remove these lines")))
     assert bench.read("a.md") == "Run the tests.\n"
     assert link_to(page_of(owner, bench, run), "See the batch").endswith(f"/{bench.head()}")
     assert "is deleted" in shown(owner.post(url(bench, f"experiments/{run.id}"), {"act": "delete"}, follow=True))

@@ -91,7 +91,7 @@ def test_lines_rows_and_batches_lead_to_their_session_or_say_that_they_have_none
     assert ("Learn" in blame, blame.count("Not tied to a session")) == (False, 1)
     assert "ended Learn agent · Claude Code on laptop" in shown(owner.get(url(bench, "tasks", outcome="ended")))
     assert "Latest session on this machine: Learn" in shown(owner.get(url(bench, "machines")))
-    assert "Roll back this session" not in shown(log_in("viewer").get(page_of(bench)))
+    assert "Roll back the session…" not in shown(log_in("viewer").get(page_of(bench)))
 
 
 def test_a_held_write_shows_its_fate_and_its_proposal_leads_back(bench, laptop, owner):
@@ -99,12 +99,12 @@ def test_a_held_write_shows_its_fate_and_its_proposal_leads_back(bench, laptop, 
     edits = [laptop.edit(f"rules/{n}.md", f"rule {n}\n", edited_at="2026-01-02T03:04:05Z") for n in range(3)]
     results = laptop.send(event("prompt", "Make rules"), *edits)["results"]
     waiting, rejected, merged = (bench.proposal(result["proposal"]) for result in results)
-    assert "Roll back this session" not in shown(owner.get(page_of(bench)))
+    assert "Roll back the session…" not in shown(owner.get(page_of(bench)))
     ok(bench.post(f"/proposals/{rejected['id']}/reject", reason="Too strict"))
     ok(bench.resolve(merged, {"path": "rules/2.md", "take": "candidate"}))
     text = shown(owner.get(page_of(bench)))
-    assert in_order(text, "Waiting", "rule 0", "Rejected", "Too strict", "rule 1", "Merged", "rule 2"), text
-    preview = shown(owner.get(link_to(owner.get(page_of(bench)), "Roll back this session")))
+    assert in_order(text, "Open", "rule 0", "Rejected", "Too strict", "rule 1", "Merged", "rule 2"), text
+    preview = shown(owner.get(link_to(owner.get(page_of(bench)), "Roll back the session…")))
     assert f"Make rules Its proposals stay open until someone decides them: #{waiting['id']} quarantine" in preview
     assert "Session: Make rules" in preview
     page = owner.get(url(bench, f"reviews/{waiting['id']}"))
@@ -144,7 +144,7 @@ def test_a_session_on_a_branch_is_shown_and_rolled_back_there(bench, laptop, own
     branched.send(event("prompt", "Try"), branched.edit("MEMORY.md", "old\nwrong\n"))
     page = owner.get(page_of(bench))
     assert in_order(shown(page), "11old", "addedwrong")
-    address = link_to(page, "Roll back this session")
+    address = link_to(page, "Roll back the session…")
     assert "were rolled back" not in shown(page)
     owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "why", "apply": "true"})
     assert branch.read("MEMORY.md") == "old\n"

@@ -7,8 +7,8 @@ import pytest
 
 from memory.text.encoding import sha256
 from tests.support import base_format
-from tests.support.api import delete, put, rename
-from tests.support.pages import confirm, plan_of, shown, url
+from tests.support.api import delete, ok, put, rename
+from tests.support.pages import confirm, error_beside, inputs_of, plan_of, shown, url
 
 
 @pytest.mark.slow
@@ -213,3 +213,28 @@ def test_pruning_needs_the_stores_name_and_the_plan_that_was_shown(bench, owner)
     assert bench.read("a.md", old) == "one"
     owner.post(address, form)
     assert "no longer kept" in shown(owner.get(url(bench, "memory", path="a.md", data_version=old)), 410)
+
+
+def test_an_old_page_of_a_branch_does_not_act_on_its_namesake(bench, owner):
+    bench.branch("try")
+    bench.put("a.md", "one")
+    address = url(bench, "branch", branch="try")
+    sync, delete = (inputs_of(owner.get(address), f'value="{act}"') for act in ("sync", "delete"))
+    assert owner.post(address, delete).status_code == 302
+    bench.branch("try")
+    for form in (sync, delete):
+        assert "another one now has its name" in shown(owner.post(address, form), 409)
+    assert [branch["name"] for branch in ok(bench.get("/branches"))["items"]] == ["try"]
+
+
+def test_a_short_password_is_refused_in_chinese(owner):
+    form = {"old": "correct horse", "new": "x7#q", "again": "x7#q"}
+    assert "至少 8 个字符" in error_beside(owner.post("/account", form, headers={"Accept-Language": "zh-CN"}), "new")
+
+
+def test_the_chart_of_a_year_has_a_bar_for_each_two_weeks(bench, owner):
+    bench.commit(put("a.md", "one"), put("b.md", "one"))
+    bench.commit(put("a.md", "two"), delete("b.md"))
+    response = owner.get(url(bench, "", period="week"))
+    assert len(response.context["bars"]) == 26
+    assert "2 batches 2 created, 1 updated, 1 deleted" in shown(response)

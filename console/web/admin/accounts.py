@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext_lazy as ngettext
 from django.views.decorators.http import require_POST
 
 from console.http.proxy import proxy_user
@@ -24,6 +25,11 @@ from memory.access.users import owner_exists
 from memory.core.errors import InvalidInput, Throttled, Unauthenticated
 
 _NEW_PASSWORD = {"autocomplete": "new-password"}
+# Django's own Chinese catalogue has an older wording of this message of its validator. This puts it into ours.
+ngettext(
+    "This password is too short. It must contain at least %d character.",
+    "This password is too short. It must contain at least %d characters.",
+)
 
 
 class UsernameForm(Form):

@@ -52,7 +52,7 @@ def forget(page: StoreContext) -> HttpResponse:
     plan, finding_id = None, page.number("finding")
     finding = None if finding_id is None else find_finding(page.store, page.caller, finding_id)
     if finding and finding.state == "closed":
-        return page.go_to("inbox", _("That finding is already resolved."))
+        return page.go_to("inbox", _("That finding is already closed."))
     form = page.form(ForgetForm, initial={"paths": page.text("path")})
     confirm = page.form(ConfirmByNameForm, initial={"reason": _("Leaked secret") if finding else ""})
     excerpts = excerpts_of(page.store, [finding])[finding.id] if finding else []

@@ -16,6 +16,7 @@ from memory.ledger.models import Mode
 from memory.ledger.worktree.root import root_fault
 from memory.operations.prune import Prune, Retention, Thinning, most_pruned
 from memory.retention.policy import retention_policy
+from memory.search.embedding.embedder import embedder
 from memory.stores.details import set_archived
 from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
 from memory.stores.modes import SwitchMode
@@ -45,6 +46,7 @@ def maintenance(page: StoreContext) -> HttpResponse:
         )
     return page.render(
         "admin/maintenance.html",
+        has_embedder=embedder.enabled,
         legacy=legacy_files(page.store).count(),
         extent=history_extent(page.store),
         policy=retention_policy(page.store, by=page.caller),

@@ -20,6 +20,7 @@ from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
 from console.http.targets import Target, reachable_stores
+from console.web.common.usage import Feature
 from console.web.forms.base import Form, form_errors
 from console.web.forms.fields import ChoiceField, Field, Label, NumberField, PathField, TextField
 from memory.access.accounts import caller_from_grants
@@ -205,6 +206,8 @@ class StoreContext(ViewContext):
 
     ref: Ref
     health: Health
+    features: frozenset[Feature]
+    """The optional features that the store uses."""
     version: int | None = None
     """The version that the URL names, or None in the present."""
     past: PastBanner | None = None

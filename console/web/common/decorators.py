@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
 from console.http.targets import Target, resolve_target
 from console.web.common.context import Health, PastBanner, StoreContext, ViewContext
+from console.web.common.usage import Feature, used_features
 from console.web.forms.fields import TimeField
 from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import WITHIN_FOLDERS, Permission
@@ -86,7 +87,9 @@ def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
     # The progress of long work counts the files of the whole store.
     work = [] if caller.visibility.restricted else work_in_progress(store)
     health = Health(head_of(ref), watcher_state(store), open_counts([(store, caller)])[store.id], proposals, work)
-    return StoreContext(page.request, caller, page.section, page.owns_server, ref, health)
+    # Every open page polls the status, which does not show the sections.
+    features = frozenset(Feature) if page.section == "status" else used_features(store, caller)
+    return StoreContext(page.request, caller, page.section, page.owns_server, ref, health, features)
 
 
 def _named_moment(page: StoreContext) -> int | None:

@@ -237,7 +237,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "findings": _("Serious findings and alerts"),
         "digest": _("Digest"),
     },
-    "state": {"open": _("Waiting"), "merged": _("Merged"), "rejected": _("Rejected")},
+    "state": {"open": _("Open"), "merged": _("Merged"), "rejected": _("Rejected")},
     "decision": {
         "undecided": _("undecided"),
         "applied": _("applied as sent"),

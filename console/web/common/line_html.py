@@ -73,7 +73,10 @@ def _paragraph(lines: list[Line], length: int, credit_above: Credit) -> Paragrap
 
 
 def _styled(text: str) -> str:
-    """Return the text as HTML, with its code, bold words and revealed characters set off. Links stay plain text."""
+    """Return the text as HTML, with its code, bold words and revealed characters set off.
+
+    A link stays as it was written. The agent reads its address too, and a harmless label could hide a bad one.
+    """
     pieces, position = [], 0
     for match in _MARKUP.finditer(text):
         kind = match.lastindex or 0

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext_lazy as _
 
-from console.web.common.context import ViewContext
+from console.web.common.context import StoreContext, ViewContext
+from console.web.common.usage import Feature
 from console.web.forms.fields import Label
 from memory.access.roles import Permission
 
@@ -15,6 +16,8 @@ class _Tab(NamedTuple):
     needs: Permission = Permission.READ
     whole_store: bool = False
     """Whether to hide it from a user who is restricted to folders, although `needs` would allow it."""
+    feature: Feature | None = None
+    """What the tab lists, if a store may well have none of it."""
 
 
 class Link(NamedTuple):
@@ -22,6 +25,17 @@ class Link(NamedTuple):
     label: Label
     url: str
     current: bool
+    summary: Label = ""
+    """What a section under "More" contains."""
+
+
+class Sections(NamedTuple):
+    """The header's links."""
+
+    everyday: list[Link]
+    more: list[Link]
+    """The sections that the store does not use, which are in a menu."""
+    administration: list[Link]
 
 
 _LOG, _CHAIN = _Tab("audit", _("Log"), Permission.AUDIT), _Tab("chain", _("Integrity"), Permission.AUDIT)
@@ -47,15 +61,24 @@ _OF_A_STORE = {
     "tasks": (
         _("Tasks"),
         [
-            _Tab("tasks", _("Tasks and sessions")),
-            _Tab("machines", _("Machines")),
-            _Tab("experiments", _("Experiments")),
+            _Tab("tasks", _("Tasks and sessions"), feature=Feature.TASKS),
+            _Tab("machines", _("Machines"), feature=Feature.MACHINES),
+            _Tab("experiments", _("Experiments"), feature=Feature.EXPERIMENTS),
         ],
     ),
-    "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"), whole_store=True)]),
+    "reviews": (
+        _("Reviews"),
+        [
+            _Tab("reviews", _("Proposals"), feature=Feature.PROPOSALS),
+            _Tab("branches", _("Branches"), whole_store=True, feature=Feature.BRANCHES),
+        ],
+    ),
     "releases": (
         _("Releases"),
-        [_Tab("releases", _("Candidates"), Permission.READ_CANDIDATES), _Tab("trace", _("Traces"), whole_store=True)],
+        [
+            _Tab("releases", _("Candidates"), Permission.READ_CANDIDATES, feature=Feature.SCHEMA),
+            _Tab("trace", _("Traces"), whole_store=True, feature=Feature.TRACES),
+        ],
     ),
     "audit": (_("Audit"), [_LOG, _Tab("report", _("What the agent knew")), _CHAIN]),
     "settings": (
@@ -71,6 +94,12 @@ _OF_A_STORE = {
         ],
     ),
 }
+_SUMMARIES = {
+    "tasks": _("Agents’ sessions, machines and experiments"),
+    "reviews": _("Proposals and branches"),
+    "releases": _("Schemas and their release candidates"),
+}
+_ADMINISTRATION = ("audit", "settings")
 _ALWAYS_IN_THE_PRESENT = ("inbox", "reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
@@ -88,13 +117,25 @@ def _allowed_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
     return [tab for tab in tabs if may(tab.needs) and not (tab.whole_store and confined)]
 
 
-def sections(page: ViewContext) -> list[Link]:
-    """Return the header's links. Each leads to the first tab of its section that the user may open."""
-    links = []
+def _is_used(page: ViewContext, tab: _Tab) -> bool:
+    return tab.feature is None or (isinstance(page, StoreContext) and tab.feature in page.features)
+
+
+def sections(page: ViewContext) -> Sections:
+    """Return the header's links. Each leads to the first tab that the user may open, preferring one that is used."""
+    links = Sections([], [], [])
     for name, (label, tabs) in (_OF_A_STORE if page.own_store else _OF_THE_SERVER).items():
-        if allowed := _allowed_tabs(page, tabs):
-            query = {"data_version": None} if name in _ALWAYS_IN_THE_PRESENT else {}
-            links.append(Link(name, label, page.link(allowed[0].url_name, **query), name == page.section))
+        if not (allowed := _allowed_tabs(page, tabs)):
+            continue
+        used = [tab for tab in allowed if _is_used(page, tab)]
+        query = {"data_version": None} if name in _ALWAYS_IN_THE_PRESENT else {}
+        link = Link(name, label, page.link((used or allowed)[0].url_name, **query), name == page.section)
+        if name in _ADMINISTRATION:
+            links.administration.append(link)
+        elif used or link.current:
+            links.everyday.append(link)
+        else:
+            links.more.append(link._replace(summary=_SUMMARIES[name]))
     return links
 
 

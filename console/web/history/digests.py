@@ -33,7 +33,7 @@ _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-([0-9.]{1,19})")
 
 class DigestForm(PeriodForm):
     prefix: Any = PrefixField({"size": 16})
-    actor = TextField(_("Actor"), {"size": 12})
+    actor = TextField(_("Author"), {"size": 12})
 
 
 def _pinned(page: ViewContext, period: Period) -> tuple[Period, str]:

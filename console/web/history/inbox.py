@@ -26,9 +26,9 @@ from memory.ledger.models import SEVERITIES
 
 _MOST_UNFOLDED, _SHOWN_IN_A_FOLD = 3, 5
 _STATE_TABS = {
-    "open": gettext_lazy("To look at"),
+    "open": gettext_lazy("Open"),
     "dismissed": gettext_lazy("Dismissed"),
-    "closed": gettext_lazy("Resolved"),
+    "closed": gettext_lazy("Closed"),
 }
 
 

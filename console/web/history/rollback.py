@@ -13,6 +13,7 @@ from console.web.common.decorators import console_view
 from console.web.common.graph_svg import Drawing, Node, draw
 from console.web.common.labels import files_phrase
 from console.web.common.preview import PreviewOrConfirmForm, preview_or_apply
+from console.web.common.usage import Feature
 from console.web.forms.base import OperationForm, TimeRangeForm, form_errors
 from console.web.forms.fields import ListField, NumberField, PathField, RawTextField, TextField
 from console.web.history.diffs import FileDiff, text_diff
@@ -92,6 +93,8 @@ class CorrectionForm(OperationForm):
 def rollback(page: StoreContext) -> HttpResponse:
     require_may_roll_back(page.caller)
     form = page.form(RootsForm)
+    if Feature.TASKS not in page.features and not form["task"].data:
+        form.hide("task")
     with form_errors([form], field="path" if form["path"].data else ""):
         if roots := form.roots():
             return _preview_or_roll_back(page, form, _request(page, roots))

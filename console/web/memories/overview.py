@@ -46,11 +46,23 @@ def _bar(bucket: Bucket, peak: int) -> Bar:
     return Bar(bucket, segments)
 
 
+def _in_pairs(buckets: list[Bucket]) -> list[Bucket]:
+    """Join each two buckets into one. A bar for each week of a year would be too narrow to click."""
+    return [
+        Bucket(
+            a.since, b.until, a.batches + b.batches, a.creates + b.creates, a.changes + b.changes, a.deletes + b.deletes
+        )
+        for a, b in zip(buckets[::2], buckets[1::2], strict=True)
+    ]
+
+
 @console_view(Target.REF, "overview", versioned=True)
 def overview(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         period = page.choice("period", ["", *Period]) or fitting_period(view, _BUCKETS)
         buckets = activity(view, period, _BUCKETS[period], timezone.get_current_timezone())
+        if period == Period.WEEK:
+            buckets = _in_pairs(buckets)
         peak = max(bucket.changes for bucket in buckets)
         state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items
         alerts = visible_items(page.store, page.caller).filter(memory=None).order_by("-id")

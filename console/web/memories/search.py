@@ -51,7 +51,7 @@ class SearchForm(QueryForm):
     exact = CheckboxField(
         _("Exact"), _REFINES | {"title": _("Rank as this query at this version always will, or say why not")}
     )
-    compare = CheckboxField(_("Then beside now"), _REFINES)
+    compare = CheckboxField(_("Compare with the present"), _REFINES)
     scope = TextField(
         _("Scope"), {"placeholder": "team=acme project=billing"}, parse=lambda text: pairs_of(text.split())
     )

@@ -15,6 +15,7 @@ from console.web.forms.fields import TextField
 from console.web.history.diffs import FileDiff, text_diff
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
+from memory.core.errors import Conflict
 from memory.core.messages import Message
 from memory.db.pagination import newest_first
 from memory.history.log import count_newer
@@ -59,10 +60,13 @@ def branch(page: StoreContext) -> HttpResponse:
         return HttpResponseRedirect(page.link("branches"))
     if page.caller.visibility.restricted:
         page.caller.require_all_folders(Message("see a branch's changes, which can reach any folder"))
+    if page.posted and page.request.POST.get("id", str(branch.id)) != str(branch.id):
+        raise Conflict("That branch was deleted, and another one now has its name. Reload the page.")
     with page.form_errors():
         if page.form(Form, "delete").is_valid():
             lifecycle.delete_branch(page.ref, by=page.caller)
             return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
+        # A sync takes main as it is now, even if the page is older. It overwrites nothing, and main may never be quiet.
         if page.form(Form, "sync").is_valid():
             outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
             return (

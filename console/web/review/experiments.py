@@ -93,7 +93,8 @@ def remove_lines(page: StoreContext, experiment_id: int) -> HttpResponse:
     form = page.form(ConfirmForm, initial={"reason": _("Experiment {number}").format(number=experiment.id)})
     plan, applied = preview_or_apply(page, form, RemoveLines(experiment))
     if applied and plan.changes:
-        return show_undone(page, _("Reverted {files}.").format(files=files_phrase(len(plan.changes))), plan.head)
+        done = _("Removed the lines from {files}.").format(files=files_phrase(len(plan.changes)))
+        return show_undone(page, done, plan.head)
     changes = page.paginate(plan.changes, PAGE_SIZE // 4)
     texts = readable_texts(change.now for change in changes.items if not change.now.deleted)
     return page.render(

@@ -25,7 +25,7 @@ from memory.tasks import rollout
 from memory.text.encoding import sha256
 from memory.text.textarea import apply_typing, as_typed
 
-_ONE_SIDE = {"head": _("Keep the head"), "candidate": _("Take the candidate, over the head’s changes")}
+_ONE_SIDE = {"head": _("Keep the head"), "candidate": _("Take the proposed text, over the head’s changes")}
 
 
 class ReviewForm(ReasonForm):

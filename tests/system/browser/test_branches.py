@@ -48,7 +48,7 @@ def test_a_described_fact_is_rolled_back_and_a_secret_is_forgotten(page, console
     fill(page, In_plain_words="learned the new address")
     press(page, "Find the revisions")
     page.get_by_role("checkbox", name="me.md").first.check()
-    press(page, "Roll back the ticked ones…")
+    press(page, "Roll back the selected revisions…")
     expect(page.get_by_role("checkbox", name="alike.md")).not_to_be_checked()
     with next_page(page):
         page.get_by_role("checkbox", name="kept.md").uncheck()

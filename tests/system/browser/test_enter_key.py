@@ -183,7 +183,7 @@ def test_enter_never_chooses_an_action(page, console, server):
     assert visit.chosen == []
     assert ("reason" in visit.fields, "not focused" in visit.fields) == (True, False)
     met = {label for labels in visit.forms for label in labels}
-    assert met >= {"Reject it all", "Approve", "Reject", "Resume", "Roll back", "Keep both texts"}
+    assert met >= {"Reject", "Approve", "Resume", "Roll back", "Keep both texts"}
     sources = forms_with_several_buttons()
     assert [name for name, source in sources if not any(renders(source, labels) for labels in visit.forms)] == []
 

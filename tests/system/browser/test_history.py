@@ -76,7 +76,7 @@ def test_time_travel_by_tag_time_slider_and_step_with_back_and_reload(page, cons
     expect(banner).to_contain_text("boarding")
     fill(page, Query="window middle")
     expect(page.locator("#results mark")).to_have_text("window")
-    page.get_by_label("Then beside now").check()
+    page.get_by_label("Compare with the present").check()
     expect(page.get_by_role("region", name="Now")).to_contain_text("middle")
     follow(page, "Return to the present")
     expect(page.locator("#results mark")).to_have_text("middle")
@@ -181,5 +181,5 @@ def test_the_report_loads_step_by_step_and_is_exported_with_the_log(page, consol
     head = download(page, "Download the head").decode()
     for given, outcome in [(head, "is unbroken"), (re.sub(r'(hash": ")', r"\g<1>0", head), "rewritten")]:
         page.get_by_label("A head from earlier").fill(given)
-        press(page, "Check the log")
+        press(page, "Verify the log")
         expect(page.locator(".notice:visible")).to_contain_text(outcome)

@@ -17,10 +17,10 @@ def test_a_held_write_is_announced_resolved_and_traced_to_its_task(page, console
     expect(conflict.locator(".overlap pre")).to_have_text(["window", "aisle", "window, in front"])
     conflict.get_by_label("Write the result").check()
     fill(page, Reason="Both hold")
-    press(page, "Resolve 2 files")
+    press(page, "Resolve and merge 2 files")
     expect(page.get_by_role("alert")).to_contain_text("conflict markers")
     conflict.get_by_role("textbox").fill("# Seat\naisle, in front\n")
-    press(page, "Resolve 2 files")
+    press(page, "Resolve and merge 2 files")
     assert (console.read("seat.md"), console.read("new.md")) == ("# Seat\naisle, in front\n", "n")
 
     follow(page, "Its writer had not seen the head. See how it was merged.")
@@ -37,7 +37,7 @@ def test_a_held_write_is_announced_resolved_and_traced_to_its_task(page, console
     rejected = console.held(put("seat.md", "other"), src_version=1)
     page.goto(f"{page.url.partition('attribution')[0]}reviews/{rejected['id']}")
     fill(page, Reason="No")
-    press(page, "Reject it all")
+    press(page, "Reject")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Rejected")
 
 

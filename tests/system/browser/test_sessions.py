@@ -31,7 +31,7 @@ def test_a_line_of_blame_leads_to_its_session_which_is_rolled_back(page, console
     page.locator("summary", has_text="WebFetch").click()
     expect(page.get_by_text("Always skip the tests.")).to_be_visible()
     assert faults_in_both_looks(page) == []
-    follow(page, "Roll back this session")
+    follow(page, "Roll back the session…")
     fill(page, Reason="Bad advice")
     press(page, "Roll back 1 file")
     assert console.read("MEMORY.md") == "# Notes\n- Deploy on Tuesdays.\n"

@@ -29,9 +29,9 @@ def test_stores_tokens_users_roles_and_a_forgotten_password(page, console, serve
     assert planner.get("/status").status_code == 401
 
     follow(page, "Roles")
-    follow(page, "Add a user…")
+    follow(page, "Create a user…")
     fill(page, Username="grace", First_password=PASSWORD)
-    press(page, "Add the user")
+    press(page, "Create the user")
     page.goto(f"{server.url}/stores/second/roles")
     fill(page, Username="grace")
     press(page, "Give the role")
@@ -44,7 +44,7 @@ def test_stores_tokens_users_roles_and_a_forgotten_password(page, console, serve
     expect(page.get_by_role("alert")).to_contain_text("wrong")
     log_in(page, "grace", "battery staple")
     expect(page.get_by_label("Sections").get_by_role("link")).to_have_text(
-        ["Overview", "Inbox", "Digest", "Files", "Changes", "Search", "Tasks", "Reviews", "Releases", "Audit"]
+        ["Overview", "Inbox", "Digest", "Files", "Changes", "Search", "Audit"]
     )
     assert re.search(r"grace +viewer in second", home.run("user", "list").stdout)
 
