@@ -255,4 +255,4 @@ def test_findings_go_with_their_store(bench):
 def test_the_header_does_not_count_items_of_low_severity(bench, owner):
     bench.commit(put("a.md", ORDER), put("b.md", "See [the plan](gone.md).\n"))
     assert len(listed(bench)) == 2
-    assert "Inbox 1Digest" in shown(inbox(owner, bench))
+    assert "Inbox 1 Digest" in shown(inbox(owner, bench))

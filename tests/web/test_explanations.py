@@ -54,6 +54,7 @@ def test_returning_to_the_present_follows_renames(bench, owner, log_in, screen):
 
 
 def test_a_reviewer_is_told_who_starts_a_rollout(bench, log_in):
+    bench.start()
     branch = bench.branch()
     branch.put("a.md", "x")
     page = log_in("reviewer").get(url(bench, f"reviews/{branch.propose()['id']}"))

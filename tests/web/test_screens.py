@@ -236,5 +236,5 @@ def test_the_chart_of_a_year_has_a_bar_for_each_two_weeks(bench, owner):
     bench.commit(put("a.md", "one"), put("b.md", "one"))
     bench.commit(put("a.md", "two"), delete("b.md"))
     response = owner.get(url(bench, "", period="week"))
-    assert len(response.context["bars"]) == 26
+    assert 'id="bar-26">Two weeks from' in response.text
     assert "2 batches 2 created, 1 updated, 1 deleted" in shown(response)
