@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 
 import httpx2
 
+from pastview_client._trial import refuse_change_during_trial
 from pastview_client.errors import BY_STATUS, InvalidInput, PastviewError, Unavailable
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8
@@ -31,7 +32,7 @@ class Transport:
             timeout=timeout,
             trust_env=not local,
         )
-        self._store, self._timeout, self._retries = store, timeout, retries
+        self._url, self._store, self._timeout, self._retries = url, store, timeout, retries
 
     # Before Python 3.12, `cached_property` takes a lock that all instances share, which could block an event loop.
     @property
@@ -68,11 +69,13 @@ class Transport:
                 return
 
     def post(self, route: str, *, key: str | None = None, **body: Any) -> Any:
+        self._refuse_during_trial(route, body)
         headers = {"Idempotency-Key": key or uuid.uuid4().hex, "Content-Type": "application/json"}
         return _json(self._send("POST", self._address(route), content=json.dumps(_given(body)), headers=headers))
 
     def send_once(self, method: str, route: str, **body: Any) -> Any:
         """Send a request without retries, because a repeat would act twice, or fail although the first succeeded."""
+        self._refuse_during_trial(route, body)
         options = {"content": json.dumps(_given(body)), "headers": {"Content-Type": "application/json"}} if body else {}
         return _json(self._attempt(self._http.build_request(method, self._address(route), **options), stream=False))
 
@@ -92,6 +95,10 @@ class Transport:
 
     def close(self) -> None:
         self._http.close()
+
+    def _refuse_during_trial(self, route: str, body: dict[str, Any]) -> None:
+        task = route.split("/")[1] if route.startswith("tasks/") else body.get("task")
+        refuse_change_during_trial(self._url, self.store, task)
 
     def _address(self, route: str) -> str:
         return f"stores/{quote(self.store, safe='')}/{route}"

@@ -13,6 +13,7 @@ import json
 import os
 import sys
 
+from pastview_client._trial import trial_task
 from pastview_client.command.agents.connections import find_connection, saved_connections
 from pastview_client.command.agents.recording import Recorder
 from pastview_client.command.agents.tools import ToolUse
@@ -34,7 +35,7 @@ def run_hook(arguments: list[str]) -> None:
         agent, state_folder = arguments
         payload = json.loads(sys.stdin.buffer.read())
         # An eval's agent must neither sync the person's own folder, nor write what it learns to the store.
-        if os.environ.get("PASTVIEW_DIR") and os.environ.get("PASTVIEW_TASK"):
+        if trial_task():
             return
         # Claude Code's `cwd` follows the shell's, and this variable does not.
         directory = (agent == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")) or payload["cwd"]

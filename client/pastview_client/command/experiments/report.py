@@ -21,7 +21,8 @@ _STAGES = {
 }
 _VERDICTS = {"good": "good", "bad": "bad", "skipped": "can't tell"}
 _AT_AN_END = {
-    "good_is_bad": "The eval fails at the good version. Check that it can pass, or give an earlier --good.",
+    "good_is_bad": "The eval fails at the good version. Check that it can pass, and that it reads PASTVIEW_DIR or "
+    "PASTVIEW_TASK. Otherwise give an earlier --good.",
     "bad_is_good": "The eval passes at the bad version, so there is nothing to find. Does it read PASTVIEW_DIR or "
     "PASTVIEW_TASK? If it fails only sometimes, add --noisy.",
     "inconclusive": "The eval timed out or could not tell at the good or the bad version, so the search can't start.",

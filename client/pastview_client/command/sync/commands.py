@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
+from pastview_client._trial import refuse_change_during_trial
 from pastview_client.command.agents.connections import saved_connections
 from pastview_client.command.server import Server
 from pastview_client.command.settings import find_server, state_folder
@@ -51,6 +52,7 @@ def sync(options: Namespace) -> None:
 
 def run_pass(asked: Link, server: Server, options: Namespace, reported: set[str], *, watching: bool = False) -> Pass:
     """Make one pass, and print its notes. The folder is linked as asked, if it is new or is to start over."""
+    refuse_change_during_trial(asked.url, asked.store)
     root = Path(asked.folder)
     with locked(root) as state:
         one_pass = Pass(root, state, server, confirm_deletes=options.confirm_deletes, waits_for_calls=watching)
