@@ -128,6 +128,15 @@ def test_bisect(shell, tmp_path):
     eventually(lambda: not is_alive(child))
     assert list((shell.folder / "tmp").iterdir()) == []
 
+    # The next command removes the scratch folder of one that was killed, and not that of one that is running.
+    process = shell.start(["bisect", "--good", good], "kill -9 $PPID")
+    process.communicate(timeout=120)
+    [abandoned] = (shell.folder / "tmp").iterdir()
+    in_use = abandoned.with_name(abandoned.name.replace(str(process.pid), str(os.getpid()), 1))
+    in_use.mkdir()
+    shell.start(["bisect", "--good", good], "false").communicate(timeout=120)
+    assert list((shell.folder / "tmp").iterdir()) == [in_use]
+
 
 def test_ablate(shell):
     api = shell.api

@@ -10,7 +10,8 @@ import os
 import time
 
 from pastview_client.command.agents.changes import KnownFiles
-from pastview_client.command.sync.journal import Call, Journal, Snapshot, process_name, without_content
+from pastview_client.command.processes import process_name
+from pastview_client.command.sync.journal import Call, Journal, Snapshot, without_content
 from pastview_client.command.sync.listing import SETTLED_SECONDS, digest, stamp_of
 
 TYPE_CHECKING = False

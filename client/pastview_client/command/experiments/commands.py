@@ -11,7 +11,7 @@ from typing import Any
 from pastview_client.client import Client
 from pastview_client.command.experiments import ablation, subjects
 from pastview_client.command.experiments.bisection import Bisection, without_causes
-from pastview_client.command.experiments.evals import Eval
+from pastview_client.command.experiments.evals import Eval, remove_abandoned_scratch_folders
 from pastview_client.command.experiments.experiment import Experiment, say
 from pastview_client.command.experiments.past import Past
 from pastview_client.command.experiments.report import (
@@ -123,6 +123,7 @@ def _connect(options: Namespace, *, needs_score: bool) -> Iterator[tuple[Client,
     options.prefix = folder + "/" if (folder := options.prefix.strip("/")) else ""
     evaluation = Eval(options.command, options.prefix, options.timeout, needs_score, options.threshold)
     evaluation.check_command()
+    remove_abandoned_scratch_folders()
     with Client(server.url, options.store, server.token, retries=_RETRIES) as client:
         experiment = Experiment(server, client._transport, evaluation, options)
         try:

@@ -11,16 +11,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from math import isfinite
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 from typing import IO
 
 from pastview_client.command.experiments.lines import Files
 from pastview_client.command.experiments.trials import Result
+from pastview_client.command.processes import has_exited, process_name
 from pastview_client.errors import PastviewError
 
 _CANNOT_TELL, _HIGHEST_VERDICT = 125, 127
 _SHOWN_BYTES = 2000
 _POLL_SECONDS = 0.02
+_SCRATCH = "pastview-trial-"
 
 
 class EvalFailed(PastviewError):
@@ -54,7 +56,8 @@ class Eval:
             raise EvalFailed(f"The eval {program} does not exist, or is not executable.{advice}")
 
     def run(self, files: Files, variables: Mapping[str, str]) -> Run:
-        scratch = TemporaryDirectory(prefix="pastview-trial-", ignore_cleanup_errors=True)
+        """Write the files to a scratch folder, and run the command once, with these variables added."""
+        scratch = TemporaryDirectory(prefix=f"{_SCRATCH}{process_name(str(os.getpid()))}-", ignore_cleanup_errors=True)
         with scratch as folder, TemporaryFile() as stdout, TemporaryFile() as stderr:
             try:
                 self._write(Path(folder), files)
@@ -105,6 +108,13 @@ class Eval:
             raise EvalFailed(f"The eval must print its score as its last line, but that line is {last_line!r}.")
         is_low = score is not None and self.threshold is not None and score < self.threshold
         return Result("bad" if is_low else "good", score)
+
+
+def remove_abandoned_scratch_folders() -> None:
+    """Remove the scratch folders of experiments that were killed. A folder's name says which process made it."""
+    for folder in Path(gettempdir()).glob(f"{_SCRATCH}*"):
+        if has_exited(folder.name.removeprefix(_SCRATCH).rpartition("-")[0]):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _kill_with_children(process: subprocess.Popen[bytes]) -> None:

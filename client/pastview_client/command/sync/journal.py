@@ -9,8 +9,9 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-import sys
 import time
+
+from pastview_client.command.processes import has_exited
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,23 +42,6 @@ class Call:
 
     def can_write(self, path: str) -> bool:
         return self.path in (None, path)
-
-
-def process_name(process_id: str) -> str:
-    """Return `ID@HOST`, or an empty string if the process can't be looked up. Containers may share a journal."""
-    if sys.platform == "win32" or not process_id.isdecimal():
-        return ""
-    return f"{process_id}@{os.uname().nodename}"
-
-
-def _has_exited(process: str) -> bool:
-    process_id = process.partition("@")[0]
-    try:
-        if process and process == process_name(process_id):
-            os.kill(int(process_id), 0)
-    except (OSError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
 
 
 class Snapshot:
@@ -148,7 +132,7 @@ class Journal:
         """Return the calls that began in the last `within` seconds, have not ended, and whose agent is alive."""
         rows = self._db.execute("SELECT * FROM call WHERE started_at > ?", [time.time() - within])
         calls = [Call(*row) for row in rows]
-        return [call for call in calls if not _has_exited(call.process)]
+        return [call for call in calls if not has_exited(call.process)]
 
     def end_call(self, session: str, call_id: str) -> None:
         self._db.execute("DELETE FROM call WHERE session = ? AND id = ?", [session, call_id])
