@@ -107,6 +107,18 @@ def test_bisect(shell, tmp_path):
     answer = shell.run("bisect", "--good", start, script=either)
     assert (answer["data_version"], causes_of(answer)) == (versions[1], [("two.md", "added", "Wrong too")])
 
+    # A cause is followed through a rename, although another memory takes its path.
+    start, either = api.head(), f"! {HAS.format('Harm')}"
+    api.put("old.md", "Fine\nHarm\n")
+    api.commit({"op": "rename", "path": "old.md", "to": "new.md"})
+    api.put("old.md", "Unrelated\n")
+    answer = shell.run("bisect", "--good", start, script=either)
+    assert causes_of(answer) == [("old.md", "added", "Harm")]
+    api.put("more.md", "Harm again\n")
+    route = f"/experiments/{answer['experiment']}/remove-lines"
+    ok(api.post(route, plan=ok(api.post(route, dry_run=True))["plan"], reason="r"))
+    assert causes_of(shell.run("bisect", "--good", start, script=either)) == [("more.md", "added", "Harm again")]
+
     for options, script, message in [
         ([], "echo oops; false", "oops"),
         ([], "true", "passes at the bad version"),

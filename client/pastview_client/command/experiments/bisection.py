@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pastview_client.command.experiments.belief import Belief, Boundary, Tally
-from pastview_client.command.experiments.lines import Diff, LineChange
+from pastview_client.command.experiments.lines import Diff, LineChange, Renames
 from pastview_client.command.experiments.trials import Mixture, RunTrials, Stage, Trial
 
 Conclusion = Literal["found", "unconfirmed", "good_is_bad", "bad_is_good", "inconclusive"]
@@ -45,13 +45,15 @@ class Bisection:
         *,
         confidence: float | None = None,
         jobs: int = 1,
+        renames: Callable[[int, int], Renames] = lambda old, new: {},
     ) -> None:
         """Prepare a search from the good version, which is the first of `versions`, to the bad one, the last.
 
         `memory_at` returns None for a version in between that can't be rebuilt. A `confidence` means a noisy eval.
+        `renames` returns those between two versions.
         """
         self._versions, self._memory_at, self._run = versions, memory_at, run
-        self._target, self._jobs = confidence, jobs
+        self._target, self._jobs, self._renames = confidence, jobs, renames
         self._settled_runs: Tally = Counter()
         self._repetitions = Counter[str]()
         self.answer = Answer()
@@ -75,7 +77,9 @@ class Bisection:
         causes = self._narrow(lambda changes: _mixed(good, diff, changes), diff.changes, suspects)
         answer.causes = sorted(causes, key=diff.changes.index)
         answer.breaks_good = self._is_bad("confirming", _mixed(good, diff, causes), expected=True)
-        still_bad = self._is_bad("confirming", without_causes(good, bad, causes), expected=False)
+        renames = self._renames(first_bad.version, bad.version)
+        repaired = without_causes(good, bad, [cause.after(renames) for cause in causes])
+        still_bad = self._is_bad("confirming", repaired, expected=False)
         answer.repairs_bad = None if still_bad is None else not still_bad
         answer.conclusion = "found" if answer.breaks_good and answer.repairs_bad else "unconfirmed"
 
@@ -155,7 +159,10 @@ def _mixed(base: Mixture, diff: Diff, changes: Collection[LineChange]) -> Mixtur
 
 
 def without_causes(good: Mixture, bad: Mixture, causes: Collection[LineChange]) -> Mixture:
-    """Return a later version without the causes. A line is also removed from a file that its memory was renamed to."""
+    """Return a later version without the causes.
+
+    If an added line's file is gone, the line is removed from all new files, since a rename may not have been recorded.
+    """
     good_files, bad_files = good.files, bad.files
     diff, wordings = Diff(bad_files, good_files), {cause.wording for cause in causes}
     moved = {cause.text for cause in causes if cause.change == "added" and cause.path not in bad_files}

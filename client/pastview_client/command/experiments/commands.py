@@ -43,7 +43,9 @@ def bisect(options: Namespace) -> int:
         _fix_erased(past, good, bad)
         versions, confidence = [good, *past.versions_after(good, bad)], options.confidence if options.noisy else None
         memory_at = _without_reverted_causes(past, good, bad)
-        bisection = Bisection(versions, memory_at, experiment.run, confidence=confidence, jobs=options.jobs)
+        bisection = Bisection(
+            versions, memory_at, experiment.run, confidence=confidence, jobs=options.jobs, renames=past.renames
+        )
         with suppress(OutOfBudget):
             bisection.search()
         answer = bisection.answer
@@ -143,11 +145,22 @@ def _without_reverted_causes(past: Past, good: int, bad: int) -> Callable[[int],
     """Return `past.memory_at`, but without the causes that were found and removed, or they would be found again."""
     first, last = past.memory_at_end(good), past.memory_at_end(bad)
     # A line that was written again since is still a suspect.
-    causes = [cause for cause in past.reverted_causes(good, bad) if not without_causes(first, last, [cause]).changes]
-    if not causes:
-        return past.memory_at
-    say("\n".join(["An earlier bisect's lines were removed, so no trial has these changes:", *describe_causes(causes)]))
-    return lambda version: (memory := past.memory_at(version)) and without_causes(first, memory, causes)
+    causes = [
+        cause
+        for cause in past.reverted_causes(good, bad)
+        if not without_causes(first, last, [past.cause_at(cause, bad)]).changes
+    ]
+    if causes:
+        lines = describe_causes(cause.line for cause in causes)
+        say("\n".join(["An earlier bisect's lines were removed, so no trial has these changes:", *lines]))
+
+    def memory_at(version: int) -> Mixture | None:
+        memory = past.memory_at(version)
+        if memory is None or not causes:
+            return memory
+        return without_causes(first, memory, [past.cause_at(cause, version) for cause in causes])
+
+    return memory_at
 
 
 def _print_answer(options: Namespace, experiment: Experiment, answer: dict[str, Any], lines: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -10,6 +10,8 @@ Files = Mapping[str, str]
 """Texts by path."""
 Overlay = Mapping[str, str | None]
 """The texts that replace some files, with None for a file that is absent."""
+Renames = Mapping[str, str]
+"""The new path of each renamed memory, by its old path."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BYTE_ORDER_MARK = "\ufeff"
@@ -28,6 +30,11 @@ class LineChange:
     def wording(self) -> tuple[str, str, str]:
         """What identifies the change in another diff, where the line may have another number."""
         return self.path, self.text, self.change
+
+    def after(self, renames: Renames) -> "LineChange":
+        """Return the change at the path that its memory has after the renames, if it is an added line."""
+        # A removed line is found by its place in the good version, so it keeps that version's path.
+        return replace(self, path=renames.get(self.path, self.path)) if self.change == "added" else self
 
 
 def split_lines(text: str) -> list[str]:

@@ -1,11 +1,19 @@
 """Rebuilds the store's memories at any version. Each text is downloaded once."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-from pastview_client.command.experiments.lines import LineChange
+from pastview_client.command.experiments.lines import LineChange, Renames
 from pastview_client.command.experiments.trials import Mixture
 from pastview_client.memories import _in_groups
 from pastview_client.transport import Transport
+
+
+class FoundCause(NamedTuple):
+    """A cause that an earlier bisect found."""
+
+    line: LineChange
+    first_bad_version: int
 
 
 class Past:
@@ -14,6 +22,7 @@ class Past:
     def __init__(self, transport: Transport, prefix: str) -> None:
         self._transport, self._prefix = transport, prefix
         self._texts_by_hash: dict[str, str] = {}
+        self.renames = cache(self._renames)
         self._read = lru_cache(maxsize=64)(self._download)
         self.fixed: dict[str, str | None] = {}
         """The files that are the same in every trial, whatever its version has."""
@@ -28,12 +37,20 @@ class Past:
         pages = self._transport.pages("batches", since_version=old, data_version=new, prefix=self._prefix, limit=1000)
         return sorted(item["data_version"] for page in pages for item in page["items"] if item["data_version"] > old)
 
-    def reverted_causes(self, old: int, new: int) -> list[LineChange]:
+    def reverted_causes(self, old: int, new: int) -> list[FoundCause]:
         """Return the causes of earlier bisects that "Remove these lines" undid after `old` and up to `new`."""
         pages = self._transport.pages("experiments", kind="bisect", limit=1000)
         bisects = (item for page in pages for item in page["items"] if old < (item["removal_version"] or 0) <= new)
-        causes = (cause for item in bisects for cause in item["result"]["causes"] if cause["text"] is not None)
-        return [LineChange(cause["path"], cause["text"], cause["change"], number=0) for cause in causes]
+        return [
+            FoundCause(LineChange(cause["path"], cause["text"], cause["change"], number=0), result["first_bad_version"])
+            for result in (item["result"] for item in bisects)
+            for cause in result["causes"]
+            if cause["text"] is not None
+        ]
+
+    def cause_at(self, cause: FoundCause, version: int) -> LineChange:
+        """Return an earlier bisect's cause, with the path that its memory has at a version."""
+        return cause.line.after(self.renames(cause.first_bad_version, version))
 
     def fix_erased(self, old: int, new: int) -> None:
         """Fix each memory whose text is erased at either version to the text that it has at `new`, or to none."""
@@ -48,6 +65,12 @@ class Past:
     def memory_at_end(self, version: int) -> Mixture:
         """Return the memory at one of the two versions that were given to `fix_erased`."""
         return Mixture(version, self._read(version)[0], self.fixed)
+
+    def _renames(self, old: int, new: int) -> Renames:
+        """Return the paths at `new`, which may be the earlier version, of the memories that had others at `old`."""
+        pages = self._transport.pages("compare", old=old, new=new, prefix=self._prefix, limit=1000)
+        sides = ((item["old"], item["new"]) for page in pages for item in page["items"] if item["old"] and item["new"])
+        return {before["path"]: after["path"] for before, after in sides if before["path"] != after["path"]}
 
     def _download(self, version: int) -> tuple[dict[str, str], set[str]]:
         """Return the texts at a version, and the paths whose texts are erased."""
