@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime, timezone
+from functools import partial
 from itertools import islice, takewhile
 from os.path import commonprefix
 from typing import Any
@@ -30,7 +31,7 @@ from pastview_client._items.filters import meets, passes
 from pastview_client._items.paths import address_of, folder_of, path_of
 from pastview_client._items.text import is_always_a_field, text_of, value_of
 from pastview_client.async_client import AsyncMemories
-from pastview_client.errors import InvalidInput, NotFound, PastviewError
+from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Change, Delete, Hit, Listed, Memory, Put, Written
 from pastview_client.task import Task
@@ -127,17 +128,24 @@ class PastviewStore(BaseStore):
         """Return the memories that pass the filter, in the order of their paths."""
         prefix, memories = self._folder + folder_of(op.namespace_prefix), self._memories
         conditions = op.filter or {}
+
+        def passing(texts: Iterable[Memory]) -> Iterator[Memory]:
+            return (memory for memory in texts if passes(value_of(memory.text), conditions))
+
         items: Iterator[Listed]
         if conditions:
-            texts = _peek(memories, prefix) if isinstance(memories, Task) else memories.read_all(prefix)
-            items = (memory for memory in texts if passes(value_of(memory.text), conditions))
+            items = passing(_peek_all(memories, prefix) if isinstance(memories, Task) else memories.read_all(prefix))
         else:
             items = memories.list_memories(prefix)
-        paths = [item.path for item in islice(filter(self._address, items), op.offset, op.offset + op.limit)]
+        items = filter(self._address, items)
+        # A task's listing includes erased and withheld items, which must count towards neither the offset nor the limit.
+        if isinstance(memories, Task):
+            # Only the task itself can tell what a schema withholds from its scope.
+            _read_next(items, op.offset, partial(_read if memories._has_scope else _peek, memories))
+        else:
+            items = islice(items, op.offset, None)
         # Reading at the listing's version would leave out legacy files. So a text may be newer, and is checked again.
-        return [
-            memory for memory in memories.read_memories(paths).values() if passes(value_of(memory.text), conditions)
-        ]
+        return _read_next(items, op.limit, lambda group: passing(_read(memories, group)))
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         conditions = op.match_conditions or ()
@@ -184,14 +192,31 @@ def _field_filters(conditions: Mapping[str, Any]) -> list[str]:
     ][:_MOST_FIELD_FILTERS]
 
 
-def _peek(task: Task, prefix: str) -> Iterator[Memory]:
-    """Yield the memories that a task sees, read from outside it where possible, so that it does not record them."""
-    listing, outside = task.list_memories(prefix), Memories(task._transport)
-    while hashes := {item.path: item.sha256 for item in islice(listing, _SCANNED_AT_ONCE)}:
-        memories: dict[str, Memory] = {}
-        with suppress(NotFound):
-            memories = outside.read_memories(hashes, task.data_version)
-        # The task may have written a text, or read another branch.
-        memories = {path: memory for path, memory in memories.items() if memory.sha256 == hashes[path]}
-        memories |= task.read_memories(hashes.keys() - memories.keys())
-        yield from (memories[path] for path in hashes if path in memories)
+def _read_next(items: Iterator[Listed], count: int, read: Callable[[list[Listed]], Iterable[Memory]]) -> list[Memory]:
+    """Pass the next items to `read`, which may leave some out, until it has returned `count` memories."""
+    memories: list[Memory] = []
+    while group := list(islice(items, count - len(memories))):
+        memories += read(group)
+    return memories
+
+
+def _read(memories: Memories, items: Sequence[Listed]) -> Iterable[Memory]:
+    return memories.read_memories(item.path for item in items).values()
+
+
+def _peek(task: Task, items: Sequence[Listed]) -> Iterable[Memory]:
+    """Return the texts of a task's items. They are read outside the task where possible, so that it records no read."""
+    hashes = {item.path: item.sha256 for item in items}
+    memories: dict[str, Memory] = {}
+    with suppress(NotFound, Forbidden):
+        memories = Memories(task._transport).read_memories(hashes, task.data_version)
+    # The task may have written a text, or read another branch.
+    memories = {path: memory for path, memory in memories.items() if memory.sha256 == hashes[path]}
+    memories |= task.read_memories(hashes.keys() - memories.keys())
+    return [memories[path] for path in hashes if path in memories]
+
+
+def _peek_all(task: Task, prefix: str) -> Iterator[Memory]:
+    listing = task.list_memories(prefix)
+    while items := list(islice(listing, _SCANNED_AT_ONCE)):
+        yield from _peek(task, items)

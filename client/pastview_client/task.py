@@ -24,6 +24,7 @@ class Task(Memories):
         self.data_version: int = answer["data_version"]
         self.branch: str = answer["branch"]
         self.outcome: str | None = answer["outcome"]
+        self._has_scope = bool(answer.get("scope"))
         # The server bases a task's write on its previous one and merges nothing between them, so adapters take turns.
         self._turn = threading.RLock()
 

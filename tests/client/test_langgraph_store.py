@@ -10,6 +10,7 @@ import pytest
 from pastview_client import Forbidden, InvalidInput
 from pastview_client._items.paths import address_of, path_of
 from pastview_client._items.text import text_of, value_of
+from tests.support.api import ok
 from tests.support.frameworks import consumed, protect
 
 NS = ("users", "ada")
@@ -185,6 +186,23 @@ def test_a_task_is_pinned_and_records_only_what_the_caller_got(bench, client, ma
     assert [item.key for item in store.search(NS, offset=1, limit=1)] == ["k1"]
     assert [item.key for item in store.search(NS, query="tea", filter={"id": "id4"})] == ["k4"]
     assert consumed(bench, task) == [f"users/ada/k{number}.md" for number in (1, 3, 4)]
+
+
+@pytest.mark.parametrize("cause", ["erased", "withheld"])
+def test_a_task_gets_full_pages_although_it_cannot_read_some_items(bench, client, make_store, cause):
+    live, versions = make_store(client), {}
+    for key, user in zip("abcdef", ["lin", "ada", "lin", "ada", "ada", "ada"], strict=True):
+        live.put(NS, key, {"text": f"Tea {key}", "kind": "fact", "scope": {"user": user}})
+        versions[key] = client.head()
+    if cause == "withheld":
+        ok(bench.post("/schema", source="{version: v1, kinds: {fact: {scope: [user]}}}"))
+    store = make_store(client.task("run", scope={"user": "ada"} if cause == "withheld" else None))
+    for key in "ac" if cause == "erased" else "":
+        live.put(NS, key, {"text": "Replaced"})
+        ok(bench.post("/redactions", path=f"users/ada/{key}.md", data_version=versions[key], reason="A leak"))
+    for conditions in (None, {"kind": "fact"}):
+        pages = [store.search(NS, filter=conditions, offset=offset, limit=2) for offset in (0, 2, 4)]
+        assert [[item.key for item in page] for page in pages] == [["b", "d"], ["e", "f"], []]
 
 
 def test_a_stale_put_is_merged_or_raises(bench, client, make_store):
