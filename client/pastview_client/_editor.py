@@ -3,11 +3,10 @@
 import hashlib
 import hmac
 import threading
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pastview_client._excerpt import Excerpt
+from pastview_client._paths import composed
 from pastview_client.errors import Conflict, InvalidInput, NotFound
 from pastview_client.memories import Memories
 from pastview_client.models import Delete, Listed, Memory, Put, Written
@@ -75,11 +74,11 @@ class Editor:
             self._whole.pop(path, None)
             self._partial.pop(path, None)
 
-    def note_shown(self, path: str, memory: Memory, shown: Excerpt) -> None:
-        """Record that the model was shown this part of the current text. Parts of one text add up to a full read."""
+    def note_shown(self, path: str, memory: Memory, span: range) -> None:
+        """Record that the model was shown these characters of the current text. Parts of one text add up to a full read."""
         reading, earlier = self._reading(memory.view_version, memory.sha256), self._partial.pop(path, None)
         earlier_spans = earlier.spans if earlier and earlier.digest == reading.digest else ()
-        spans = _joined([[shown.span.start, shown.span.stop], *earlier_spans])
+        spans = _joined([[span.start, span.stop], *earlier_spans])
         if spans == [[0, len(memory.text)]]:
             self._whole[path] = reading
         else:
@@ -135,8 +134,8 @@ class Editor:
     def _listed(self, path: str) -> Listed | None:
         """Find a memory in a listing, so that a task does not record a read of its text."""
         path = self.memories._transport.path_of(path)
-        composed, listing = unicodedata.normalize("NFC", path), self.memories.list_memories(path)
-        return next((item for item in listing if unicodedata.normalize("NFC", item.path) == composed), None)
+        listing = self.memories.list_memories(path)
+        return next((item for item in listing if composed(item.path) == composed(path)), None)
 
     def _is_outdated(self, path: str, reading: _ShownText) -> bool:
         """Return whether the task has written another text since `reading`. The server would not merge the two."""

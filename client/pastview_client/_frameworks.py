@@ -20,11 +20,6 @@ def blocking(memories: Memories | AsyncMemories) -> Memories:
     return twin
 
 
-def as_folder(path: str) -> str:
-    """Return the prefix of the paths in a folder. It is empty for the root."""
-    return f"{path.strip('/')}/" if path.strip("/") else ""
-
-
 def is_saved(written: Written) -> bool:
     """Return whether every change of a batch took effect, as it was sent or merged."""
     return not written.held and all(merge.decision != "kept_head" for merge in written.merges)

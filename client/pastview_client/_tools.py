@@ -40,7 +40,7 @@ class Tools:
         memory = self.memories.read_memory(path, data_version)
         part = excerpt(memory.text, Position(start_line, start_column), end_line, room=_ROOM)
         if data_version is None:
-            self.editor.note_shown(path, memory, part)
+            self.editor.note_shown(path, memory, part.span)
         return _with_note(part, memory.text, start_line)
 
     def search(self, query: str, limit: int = 10, prefix: str = "", data_version: int | None = None) -> str:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from unicodedata import normalize
 
 import httpx2
 from deepagents.backends import StateBackend
@@ -37,8 +36,8 @@ from deepagents.backends.utils import (
 from langgraph.config import get_config
 
 from pastview_client._editor import Editor, Unread, outcome
-from pastview_client._excerpt import Excerpt
-from pastview_client._frameworks import as_folder, blocking, is_saved
+from pastview_client._frameworks import blocking, is_saved
+from pastview_client._paths import as_folder, composed
 from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
@@ -93,7 +92,7 @@ class PastviewBackend(StateBackend):
                 memory = self._memories.read_memory(path := self._file(file_path))
                 result = slice_read_response(_file_data(memory), offset, limit)
                 if (span := _span_of(result, memory.text)) is not None:
-                    _note_shown(editor, path, memory, span)
+                    editor.note_shown(path, memory, span)
             return result
         except _FAILURES as error:
             return ReadResult(error=self._explain(error, file_path))
@@ -199,7 +198,7 @@ class PastviewBackend(StateBackend):
             with self._editor() as editor:
                 memory = self._memories.read_memory(path := self._file(file_path))
                 if _conversation() is None or _is_prompted_whole(memory):
-                    _note_shown(editor, path, memory, range(len(memory.text)))
+                    editor.note_shown(path, memory, range(len(memory.text)))
             return FileDownloadResponse(file_path, memory.text.encode())
         except _FAILURES as error:
             return FileDownloadResponse(file_path, error=self._code(error, file_path))
@@ -243,15 +242,15 @@ class PastviewBackend(StateBackend):
 
     def _searched(self, given: str | None, glob: str | None) -> tuple[str, Callable[[str], bool]]:
         """Return the prefix of a file or a folder to search, and a test for the paths that the search covers."""
-        matches_glob = None if glob is None else compile_grep_include_glob(normalize("NFC", glob))
+        matches_glob = None if glob is None else compile_grep_include_glob(composed(glob))
         root = _normalised(given)
         is_file = root != "/" and Editor(self._memories).exists(self._file(root))
 
         def is_searched(shown: str) -> bool:
-            if _WORKING_FILE.match(shown) or (is_file and normalize("NFC", shown) != normalize("NFC", root)):
+            if _WORKING_FILE.match(shown) or (is_file and composed(shown) != composed(root)):
                 return False
             relative = shown.split("/", root.rstrip("/").count("/") + (not is_file))[-1]
-            return matches_glob is None or matches_glob(normalize("NFC", relative))
+            return matches_glob is None or matches_glob(composed(relative))
 
         return self._file(root) if is_file else self._folder + as_folder(root), is_searched
 
@@ -309,7 +308,7 @@ def _is_working_file(given: str | None) -> bool:
 
 def _is_missing(error: PastviewError, path: str) -> bool:
     """Return whether an error says that no memory is at `path`. A missing store or task gives NotFound too."""
-    return isinstance(error, NotFound) and normalize("NFC", path) in normalize("NFC", error.detail)
+    return isinstance(error, NotFound) and composed(path) in composed(error.detail)
 
 
 def _info(path: str, item: Listed | None) -> FileInfo:
@@ -334,10 +333,6 @@ def _span_of(result: ReadResult, text: str) -> range | None:
     lines = text.splitlines(keepends=True)
     start, stop = (sum(map(len, lines[:count])) for count in (result.start_line - 1, result.end_line))
     return range(start, min(stop, start + _LONGEST_SHOWN))
-
-
-def _note_shown(editor: Editor, path: str, memory: Memory, span: range) -> None:
-    editor.note_shown(path, memory, Excerpt(lines=[], span=span, total_lines=0, rest=None))
 
 
 def _with_line_ends_of(text: str, old: str, new: str) -> tuple[str, str]:

@@ -9,7 +9,6 @@ from functools import partial
 from itertools import islice, takewhile
 from os.path import commonprefix
 from typing import Any
-from unicodedata import normalize
 
 from langgraph.store.base import (
     BaseStore,
@@ -26,10 +25,11 @@ from langgraph.store.base import (
 )
 
 from pastview_client._editor import outcome
-from pastview_client._frameworks import as_folder, blocking, is_saved
+from pastview_client._frameworks import blocking, is_saved
 from pastview_client._items.filters import meets, passes
 from pastview_client._items.paths import address_of, folder_of, path_of
 from pastview_client._items.text import is_always_a_field, text_of, value_of
+from pastview_client._paths import as_folder, composed
 from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
@@ -55,7 +55,7 @@ class PastviewStore(BaseStore):
     """A LangGraph store that keeps each item as the memory `folder/NAMESPACE/KEY.md`."""
 
     def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:
-        self._memories, self._folder = blocking(memories), normalize("NFC", as_folder(folder))
+        self._memories, self._folder = blocking(memories), composed(as_folder(folder))
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run the reads, and then write all puts and deletes as one batch. The reads don't see those writes."""
@@ -110,7 +110,7 @@ class PastviewStore(BaseStore):
             by_folder[path.rpartition("/")[0]].add(path)
         for siblings in by_folder.values():
             listing = self._memories.list_memories(commonprefix(list(siblings)))  # noqa: RUF071
-            yield from (item.path for item in listing if normalize("NFC", item.path) in siblings)
+            yield from (item.path for item in listing if composed(item.path) in siblings)
 
     def _search(self, op: SearchOp, query: str) -> Sequence[Hit]:
         """Return the best hits. It asks for no more than it needs, since a task records every hit."""
@@ -138,7 +138,7 @@ class PastviewStore(BaseStore):
         else:
             items = memories.list_memories(prefix)
         items = filter(self._address, items)
-        # A task's listing includes erased and withheld items, which must count towards neither the offset nor the limit.
+        # A task's listing includes erased and withheld items, which count towards neither the offset nor the limit.
         if isinstance(memories, Task):
             # Only the task itself can tell what a schema withholds from its scope.
             _read_next(items, op.offset, partial(_read if memories._has_scope else _peek, memories))
@@ -160,7 +160,7 @@ class PastviewStore(BaseStore):
         return self._folder + path_of(op.namespace, op.key)
 
     def _address(self, item: Listed) -> tuple[tuple[str, ...], str] | None:
-        return address_of(normalize("NFC", item.path).removeprefix(self._folder))
+        return address_of(composed(item.path).removeprefix(self._folder))
 
 
 def _text_to_put(op: PutOp) -> str | None:

@@ -1,12 +1,11 @@
 """The reads and writes that a `Client` and a `Task` have in common."""
 
 import logging
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
-from urllib.parse import quote
 
+from pastview_client._paths import composed, in_groups
 from pastview_client.errors import InvalidInput, NotFound, PastviewError
 from pastview_client.models import (
     BlamedLines,
@@ -25,8 +24,6 @@ from pastview_client.models import (
 from pastview_client.transport import Transport
 
 logger = logging.getLogger("pastview_client")
-# Proxies commonly refuse an address of more than 8 KiB, and a cursor needs room too.
-_QUERY_CHARACTERS = 6000
 
 
 class Memories:
@@ -43,15 +40,15 @@ class Memories:
         """Return the memories by their uris as given, all read at one version. Those that are missing are left out."""
         paths, view = self._transport.paths_of(uris), self._view(data_version)
         by_path: dict[str, Memory] = {}
-        for group in _in_groups(dict.fromkeys(paths.values())):
+        for group in in_groups(dict.fromkeys(paths.values())):
             for page in self._bulk_pages("texts", path=group, **view):
                 by_path |= {memory.path: memory for memory in self._memories_in(page)}
                 if self._task_id is None:
                     view = {key: page["view"][key] for key in ("data_version", "include_legacy")}
         # The server answers with a path as it is stored, which may be another Unicode form of the one asked for.
-        by_path = {_composed(path): memory for path, memory in by_path.items()} | by_path
+        by_path = {composed(path): memory for path, memory in by_path.items()} | by_path
         return {
-            uri: memory for uri, path in paths.items() if (memory := by_path.get(path) or by_path.get(_composed(path)))
+            uri: memory for uri, path in paths.items() if (memory := by_path.get(path) or by_path.get(composed(path)))
         }
 
     def read_all(self, prefix: str = "", data_version: int | None = None) -> Iterator[Memory]:
@@ -212,25 +209,6 @@ class Memories:
         if written.held:
             logger.warning("Nothing was written: the batch waits for a person, as proposal %s.", written.proposal)
         return written
-
-
-def _in_groups(paths: Iterable[str]) -> Iterator[list[str]]:
-    """Split the paths into groups that each fit into the address of one request."""
-    group: list[str] = []
-    room = _QUERY_CHARACTERS
-    for path in paths:
-        length = len(f"&path={quote(path, safe='', errors='replace')}")
-        if group and length > room:
-            yield group
-            group, room = [], _QUERY_CHARACTERS
-        group.append(path)
-        room -= length
-    if group:
-        yield group
-
-
-def _composed(path: str) -> str:
-    return unicodedata.normalize("NFC", path)
 
 
 def _situation(scope: Mapping[str, str] | None, valid_at: datetime | None) -> dict[str, Any]:

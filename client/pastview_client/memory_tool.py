@@ -30,6 +30,7 @@ from pastview_client._excerpt import (
     shortened,
     split_lines,
 )
+from pastview_client._paths import as_folder
 from pastview_client.async_client import AsyncMemories, AsyncTask
 from pastview_client.errors import NotFound, PastviewError
 from pastview_client.memories import Memories
@@ -61,7 +62,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             raise TypeError("MemoryTool takes a Client or a Task. For an async one, use AsyncMemoryTool.")
         super().__init__(cache_control=cache_control)
         self._memories, self._editor = memories, Editor(memories)
-        self._folder = f"{folder.strip('/')}/" if folder.strip("/") else ""
+        self._folder = as_folder(folder)
         self._cut_lines: dict[str, tuple[str, Position]] = {}
         """By path, the text's hash and the position within a long line at which the last view stopped."""
 
@@ -93,7 +94,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             start = cut
         header = f"Here's the content of {self._tool_path(path)} with line numbers:"
         part = excerpt(memory.text, start, last_line, room=_room_after(header), margin=len(f"{len(memory.text):6}\t"))
-        self._editor.note_shown(path, memory, part)
+        self._editor.note_shown(path, memory, part.span)
         if part.rest and part.rest.column > 1:
             self._cut_lines[path] = memory.sha256, part.rest
         numbered = [f"{number:6}\t" + line.rstrip("\r\n") for number, line in enumerate(part.lines, start.line)]

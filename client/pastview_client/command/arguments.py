@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
+from pastview_client._paths import as_folder
 from pastview_client.errors import PastviewError
 
 _AGENTS = ["claude-code", "openclaw"]
@@ -80,7 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_eval_options(command: argparse.ArgumentParser, confidence_help: str) -> None:
     add = command.add_argument
     add("--store", help="default: PASTVIEW_STORE, or the token's only store")
-    add("--prefix", default="", help="the store's folder that PASTVIEW_DIR stands for; default: all of it")
+    add("--prefix", type=as_folder, default="", help="the store's folder that PASTVIEW_DIR stands for; default: all")
     add("--confidence", type=_between(float, 0.5, 0.999), default=0.95, metavar="P", help=f"{confidence_help}; 0.95")
     add(
         "--threshold",
@@ -108,7 +109,7 @@ def _between(parse: Callable[[str], float], lowest: float, highest: float) -> Ca
 
 def _add_link_options(command: argparse.ArgumentParser, prefix_help: str) -> None:
     command.add_argument("--store", help="default: PASTVIEW_STORE, the folder's store, or the token's only store")
-    command.add_argument("--prefix", help=prefix_help)
+    command.add_argument("--prefix", type=as_folder, help=prefix_help)
     after_loss = command.add_mutually_exclusive_group()
     after_loss.add_argument("--confirm-deletes", action="store_true", help="delete what an emptied folder has lost")
     after_loss.add_argument("--start-over", action="store_true", help="sync as if for the first time, deleting nothing")

@@ -122,7 +122,6 @@ def _connect(options: Namespace, *, needs_score: bool) -> Iterator[tuple[Client,
         if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:
             signal.signal(signal.Signals[name], signal.default_int_handler)
     server = find_server(Link())
-    options.prefix = folder + "/" if (folder := options.prefix.strip("/")) else ""
     evaluation = Eval(options.command, options.prefix, options.timeout, needs_score, options.threshold)
     evaluation.check_command()
     remove_abandoned_scratch_folders()

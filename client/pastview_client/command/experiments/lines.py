@@ -1,10 +1,11 @@
 """Lists the lines that differ between two sets of files, and applies any subset of those changes."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Literal
+
+from pastview_client import _excerpt
 
 Files = Mapping[str, str]
 """Texts by path."""
@@ -13,7 +14,6 @@ Overlay = Mapping[str, str | None]
 Renames = Mapping[str, str]
 """The new path of each renamed memory, by its old path."""
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -39,7 +39,7 @@ class LineChange:
 
 def split_lines(text: str) -> list[str]:
     """Return the lines with their endings. Only LF ends a line, and a byte order mark is not part of the first."""
-    return _LINE.findall(text.removeprefix(_BYTE_ORDER_MARK))
+    return _excerpt.split_lines(text.removeprefix(_BYTE_ORDER_MARK))
 
 
 def join_lines(lines: Sequence[str], like: str) -> str:

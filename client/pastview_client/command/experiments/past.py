@@ -3,9 +3,9 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from pastview_client._paths import in_groups
 from pastview_client.command.experiments.lines import LineChange, Renames
 from pastview_client.command.experiments.trials import Mixture
-from pastview_client.memories import _in_groups
 from pastview_client.transport import Transport
 
 
@@ -42,9 +42,12 @@ class Past:
         pages = self._transport.pages("experiments", kind="bisect", limit=1000)
         bisects = (item for page in pages for item in page["items"] if old < (item["removal_version"] or 0) <= new)
         return [
-            FoundCause(LineChange(cause["path"], cause["text"], cause["change"], number=0), result["first_bad_version"])
-            for result in (item["result"] for item in bisects)
-            for cause in result["causes"]
+            FoundCause(
+                LineChange(cause["path"], cause["text"], cause["change"], number=0),
+                item["result"]["first_bad_version"] or item["data_version"],
+            )
+            for item in bisects
+            for cause in item["result"]["causes"]
             if cause["text"] is not None
         ]
 
@@ -79,7 +82,7 @@ class Past:
         pages = self._transport.pages("memories", prefix=self._prefix, **view)
         hashes = {item["path"]: item["sha256"] for page in pages for item in page["items"]}
         known = self._texts_by_hash
-        for paths in _in_groups(path for path, digest in hashes.items() if digest not in known):
+        for paths in in_groups(path for path, digest in hashes.items() if digest not in known):
             for page in self._transport.pages("texts", path=paths, **view):
                 known |= {item["sha256"]: item["text"] for item in page["items"]}
         files = {path: known[digest] for path, digest in hashes.items() if digest in known}

@@ -1,8 +1,8 @@
 """Builds the memories with and without the subject of an ablation."""
 
 from dataclasses import replace
-from unicodedata import normalize
 
+from pastview_client._paths import composed
 from pastview_client.client import Client
 from pastview_client.command.experiments.lines import join_lines, split_lines, without_ending
 from pastview_client.command.experiments.trials import Mixture
@@ -11,8 +11,8 @@ from pastview_client.errors import InvalidInput
 
 def find_path(memory: Mixture, path: str, prefix: str) -> str:
     """Return the store's path of a memory, which may be given relative to the prefix."""
-    paths = {normalize("NFC", each): each for each in (*memory.base, *memory.overlay)}
-    if stored := paths.get(normalize("NFC", path)) or paths.get(normalize("NFC", prefix + path)):
+    paths = {composed(each): each for each in (*memory.base, *memory.overlay)}
+    if stored := paths.get(composed(path)) or paths.get(composed(prefix + path)):
         if stored not in memory.files:
             raise InvalidInput(f"The text of {path} at that version was pruned or forgotten.")
         return stored

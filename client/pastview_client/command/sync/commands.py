@@ -81,10 +81,8 @@ def _report(lines: list[str], reported: set[str]) -> None:
 def asked_link(root: Path, saved: Link, server: Server, options: Namespace) -> Link:
     """Return the link that the options ask for. What they leave out comes from the folder's saved link."""
     store = options.store or os.environ.get("PASTVIEW_STORE") or saved.store or _only_store(server)
-    if options.prefix is None:
-        return Link(str(root), server.url, store, saved.prefix if store == saved.store else None, saved.agent)
-    folder = options.prefix.strip("/")
-    return Link(str(root), server.url, store, folder and f"{folder}/", saved.agent)
+    saved_prefix = saved.prefix if store == saved.store else None
+    return Link(str(root), server.url, store, saved_prefix if options.prefix is None else options.prefix, saved.agent)
 
 
 def _only_store(server: Server) -> str:

@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timezone
 from typing import Any
 
+from pastview_client._excerpt import shortened
 from pastview_client.command.sync.masking import mask_secrets
 
 TEXT_CHARACTERS, RESULT_CHARACTERS = 8000, 2000
@@ -25,10 +26,10 @@ def event_as_json(event: dict[str, Any], prefix: str) -> dict[str, Any]:
     urls = dict.fromkeys(_without_punctuation(url) for url in _URL.findall(f"{text}\n{result}"))
     return event | {
         "at": iso_time(event["at"]),
-        "text": _shortened(text, TEXT_CHARACTERS),
-        "result": _shortened(result, RESULT_CHARACTERS),
-        "urls": [_shortened(url, _LONGEST_URL) for url in list(urls)[:_MOST_URLS]],
-        "tool": _shortened(event.get("tool", ""), _LONGEST_NAME),
+        "text": _storable(text, TEXT_CHARACTERS),
+        "result": _storable(result, RESULT_CHARACTERS),
+        "urls": [_storable(url, _LONGEST_URL) for url in list(urls)[:_MOST_URLS]],
+        "tool": _storable(event.get("tool", ""), _LONGEST_NAME),
         "reads": [{"path": prefix + path, "sha256": digest} for path, digest in event.get("reads", {}).items()],
     }
 
@@ -41,6 +42,6 @@ def _without_punctuation(url: str) -> str:
     return url
 
 
-def _shortened(text: str, limit: int) -> str:
-    text = _UNSTORABLE.sub("\ufffd", text)
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+def _storable(text: str, limit: int) -> str:
+    """Return the text as the database can store it, and cut to `limit` characters."""
+    return shortened(_UNSTORABLE.sub("\ufffd", text), limit)

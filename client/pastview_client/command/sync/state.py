@@ -121,9 +121,8 @@ class State:
         for kind in (Tracked, Edit, Swap):
             key, *others = (f'"{column.name}"' for column in fields(kind))
             self._db.execute(f"CREATE TABLE IF NOT EXISTS {kind.__name__} ({key} PRIMARY KEY, {', '.join(others)})")
-        saved = self._db.execute("SELECT json FROM link").fetchone()
-        self.link = Link(**json.loads(saved[0])) if saved else Link()
-        self.files = {file.path: file for file in self.rows(Tracked)}
+        self.link = Link()
+        self._load()
         try:
             self.journal = Journal(journal := journal_file(str(file)), _LOCK_SECONDS)
         except sqlite3.DatabaseError as error:
@@ -182,13 +181,16 @@ class State:
     def rollback(self) -> None:
         """Undo the changes since the last commit."""
         self._db.rollback()
-        if saved := self._db.execute("SELECT json FROM link").fetchone():
-            self.link = Link(**json.loads(saved[0]))
-        self.files = {file.path: file for file in self.rows(Tracked)}
+        self._load()
 
     def close(self) -> None:
         self._db.close()
         self.journal.close()
+
+    def _load(self) -> None:
+        if saved := self._db.execute("SELECT json FROM link").fetchone():
+            self.link = Link(**json.loads(saved[0]))
+        self.files = {file.path: file for file in self.rows(Tracked)}
 
 
 @contextmanager
