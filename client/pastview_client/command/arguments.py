@@ -63,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
     bisect.add_argument("--good", required=True, metavar="V", help="a version, tag or time at which the eval passes")
     bisect.add_argument("--bad", metavar="V", help="one at which it fails; default: the head")
     bisect.add_argument("--noisy", action="store_true", help="allow for an eval that is sometimes wrong")
-    _add_eval_options(bisect, "with --noisy, how sure the answer must be")
+    _add_eval_options(bisect, "with --noisy, how sure the answer must be; default: %(default)s")
 
     ablate = commands.add_parser("ablate", help="measure whether a line, memory or proposal helps", epilog=_EVAL)
     ablate.set_defaults(run=("experiments.commands", "ablate"))
@@ -74,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     ablate.add_argument("--at", metavar="V", help="the version, tag or time of the memory; default: the head")
     ablate.add_argument("--pairs", type=_between(int, 5, 5000), default=20, metavar="N", help="default: %(default)s")
     ablate.add_argument("--score", action="store_true", help="compare the scores that the eval prints as its last line")
-    _add_eval_options(ablate, "that of the interval")
+    _add_eval_options(ablate, "the confidence level of the interval; default: %(default)s")
     return parser
 
 
@@ -82,7 +82,7 @@ def _add_eval_options(command: argparse.ArgumentParser, confidence_help: str) ->
     add = command.add_argument
     add("--store", help="default: PASTVIEW_STORE, or the token's only store")
     add("--prefix", type=as_folder, default="", help="the store's folder that PASTVIEW_DIR stands for; default: all")
-    add("--confidence", type=_between(float, 0.5, 0.999), default=0.95, metavar="P", help=f"{confidence_help}; 0.95")
+    add("--confidence", type=_between(float, 0.5, 0.999), default=0.95, metavar="P", help=confidence_help)
     add(
         "--threshold",
         type=_between(float, -1e99, 1e99),

@@ -11,7 +11,8 @@ from pastview_client.command.experiments.trials import Mixture, RunTrials, Stage
 
 Conclusion = Literal["found", "unconfirmed", "good_is_bad", "bad_is_good", "inconclusive"]
 
-# Each question may use this share of the probability of error that the earlier ones have left.
+# The whole answer may be wrong with a probability of 1 - confidence. Each binary search may use this share of what the
+# earlier ones have left of that.
 _SHARE_OF_ERROR = 0.2
 # These priors affect only the number of runs.
 _PRIOR_OF_AN_END, _PRIOR_OF_THE_LAST_BATCH = 0.9, 0.95
@@ -31,7 +32,7 @@ class Answer:
     repairs_bad: bool | None = None
     """Whether the bad version is good without the causes. None if the eval can't tell."""
     confidence: float = 1
-    """The probability that every question on the way was answered correctly."""
+    """The probability that every binary search on the way ended at the right place."""
 
 
 class Bisection:
@@ -40,7 +41,7 @@ class Bisection:
     def __init__(
         self,
         versions: Sequence[int],
-        memory_at: Callable[[int], Mixture | None],
+        mixture_at: Callable[[int], Mixture | None],
         run: RunTrials,
         *,
         confidence: float | None = None,
@@ -49,18 +50,18 @@ class Bisection:
     ) -> None:
         """Prepare a search from the good version, which is the first of `versions`, to the bad one, the last.
 
-        `memory_at` returns None for a version in between that can't be rebuilt. A `confidence` means a noisy eval.
-        `renames` returns those between two versions.
+        `mixture_at` returns None for a version in between that can't be rebuilt. A `confidence` means a noisy eval.
+        `renames` returns the renames between two versions.
         """
-        self._versions, self._memory_at, self._run = versions, memory_at, run
-        self._target, self._jobs, self._renames = confidence, jobs, renames
+        self._versions, self._mixture_at, self._run = versions, mixture_at, run
+        self._wanted_confidence, self._jobs, self._renames = confidence, jobs, renames
         self._settled_runs: Tally = Counter()
         self._repetitions = Counter[str]()
         self.answer = Answer()
 
     def search(self) -> None:
         """Fill in `answer`. It keeps what was found if a trial raises."""
-        answer, good, bad = self.answer, self._memory(self._versions[0]), self._memory(self._versions[-1])
+        answer, good, bad = self.answer, self._mixture(self._versions[0]), self._mixture(self._versions[-1])
         if (is_bad := self._is_bad("ends", good, expected=False)) is not False:
             answer.conclusion = "good_is_bad" if is_bad else "inconclusive"
             return
@@ -68,10 +69,10 @@ class Bisection:
             answer.conclusion = "inconclusive" if is_bad is None else "bad_is_good"
             return
         between = self._versions[1:-1]
-        boundary = self._locate("versions", [1] * (len(between) + 1), lambda index: self._memory_at(between[index]))
+        boundary = self._locate("versions", [1] * (len(between) + 1), lambda index: self._mixture_at(between[index]))
         answer.first_bad_version = self._versions[boundary.last + 1]
         answer.untested_versions = boundary.last - boundary.first
-        first_bad, last_good = self._memory(answer.first_bad_version), self._memory(self._versions[boundary.first])
+        first_bad, last_good = self._mixture(answer.first_bad_version), self._mixture(self._versions[boundary.first])
         diff = Diff(good.files, first_bad.files)
         suspects = {change.wording for change in Diff(last_good.files, first_bad.files).changes}
         causes = self._narrow(lambda changes: _mixed(good, diff, changes), diff.changes, suspects)
@@ -83,10 +84,10 @@ class Bisection:
         answer.repairs_bad = None if still_bad is None else not still_bad
         answer.conclusion = "found" if answer.breaks_good and answer.repairs_bad else "unconfirmed"
 
-    def _memory(self, version: int) -> Mixture:
-        memory = self._memory_at(version)
-        assert memory is not None, "Only an end, or a version that was tested, is asked for."
-        return memory
+    def _mixture(self, version: int) -> Mixture:
+        mixture = self._mixture_at(version)
+        assert mixture is not None, "Only an end, or a version that was tested, is asked for."
+        return mixture
 
     def _narrow(
         self,
@@ -110,12 +111,12 @@ class Bisection:
             length = self._locate("lines", prior, lambda length: mix([*causes, *rest[:length]])).last
             if not length:
                 break
-            # The whole row was only assumed to be bad. If it is not, an earlier answer was wrong.
+            # All the remaining changes together were only assumed to be bad. If not, an earlier result was wrong.
             if causes and length == len(rest) and self._is_bad("lines", mix([*causes, *rest]), expected=True) is False:
                 return causes
             causes.append(rest[length - 1])
             del rest[length - 1 :]
-        # The search assumes that more changes never mend a memory, and that every mixture can be tested.
+        # A cause may be needless if more changes can make a bad mixture good, or if some mixtures can't be tested.
         while len(causes) > 1:
             fewer = ([other for other in causes if other != cause] for cause in causes)
             still_bad = (each for each in fewer if self._is_bad("lines", mix(each), expected=False))
@@ -124,25 +125,30 @@ class Bisection:
             causes = smaller
         return causes
 
-    def _is_bad(self, stage: Stage, memory: Mixture, *, expected: bool) -> bool | None:
-        """Return whether the memory is bad, or None if the eval can't tell. `expected` counts only at an end."""
+    def _is_bad(self, stage: Stage, mixture: Mixture, *, expected: bool) -> bool | None:
+        """Return whether the mixture is bad, or None if the eval can't tell.
+
+        For the good and the bad version, `expected` is favoured, so that a noisy eval needs fewer runs.
+        """
         likely = _PRIOR_OF_AN_END if stage == "ends" else 0.5
         chance = likely if expected else 1 - likely
-        boundary = self._locate(stage, [chance, 1 - chance], lambda _: memory)
+        boundary = self._locate(stage, [chance, 1 - chance], lambda _: mixture)
         return None if boundary.first != boundary.last else boundary.last == 0
 
-    def _locate(self, stage: Stage, prior: Sequence[float], memory_at: Callable[[int], Mixture | None]) -> Boundary:
-        """Run trials until it is settled which position has the first bad memory. See `Belief`."""
-        noisy, repetitions = self._target is not None, self._repetitions
+    def _locate(self, stage: Stage, prior: Sequence[float], mixture_at: Callable[[int], Mixture | None]) -> Boundary:
+        """Run trials until it is settled which position has the first bad mixture. See `Belief`."""
+        noisy, repetitions = self._wanted_confidence is not None, self._repetitions
         belief = Belief(prior, self._settled_runs if noisy else None)
-        allowed_error = _SHARE_OF_ERROR * (1 - self._target / self.answer.confidence) if self._target else 0
+        allowed_error = (
+            _SHARE_OF_ERROR * (1 - self._wanted_confidence / self.answer.confidence) if self._wanted_confidence else 0
+        )
         runs: list[tuple[int, bool]] = []
         while (boundary := belief.best()).probability < 1 - allowed_error:
             trials: list[tuple[int, Trial]] = []
             for position in belief.next_positions(self._jobs):
-                if memory := memory_at(position):
-                    trials.append((position, Trial(stage, memory, repetitions[memory.digest])))
-                    repetitions[memory.digest] += noisy
+                if mixture := mixture_at(position):
+                    trials.append((position, Trial(stage, mixture, repetitions[mixture.digest])))
+                    repetitions[mixture.digest] += noisy
                 else:
                     belief.observe(position, "skipped")
             for (position, _), result in zip(trials, self._run([trial for _, trial in trials]), strict=True):

@@ -64,7 +64,7 @@ class Eval:
             except (FileExistsError, NotADirectoryError, IsADirectoryError):
                 return Run(Result("skipped"), 0, False, "This mixture has a file and a folder with the same name.")
             started = time.monotonic()
-            status = self._wait_for({**os.environ, **variables, "PASTVIEW_DIR": folder}, stdout, stderr)
+            status = self._execute({**os.environ, **variables, "PASTVIEW_DIR": folder}, stdout, stderr)
             seconds, printed, errors = time.monotonic() - started, _end_of(stdout), _end_of(stderr)
         output = f"{printed}\n{errors}".strip()
         if status is not None and not 0 <= status <= _HIGHEST_VERDICT:
@@ -80,7 +80,7 @@ class Eval:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(text.encode(errors="replace"))
 
-    def _wait_for(self, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
+    def _execute(self, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
         """Run the command, and return its exit status, or None if it timed out."""
         try:
             process = subprocess.Popen(

@@ -41,10 +41,10 @@ class Experiment:
     def page(self) -> str:
         return f"{self._server.url}/stores/{quote(self._transport.store, safe='')}/experiments/{self.id}"
 
-    def start(self, question: object, **about: Any) -> int:
-        """Record a new experiment, or resume the unfinished one with the same question and eval. Return its version."""
+    def start(self, identity: object, **about: Any) -> int:
+        """Record a new experiment, or resume the unfinished one with the same identity and eval. Return its version."""
         evaluation = self._eval
-        request = [question, evaluation.command, os.getcwd(), evaluation.prefix, evaluation.threshold]
+        request = [identity, evaluation.command, os.getcwd(), evaluation.prefix, evaluation.threshold]
         record = self._transport.send_once(
             "POST",
             "experiments",

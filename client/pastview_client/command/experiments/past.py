@@ -24,8 +24,8 @@ class Past:
         self._texts_by_hash: dict[str, str] = {}
         self.renames = cache(self._renames)
         self._read = lru_cache(maxsize=64)(self._download)
-        self.fixed: dict[str, str | None] = {}
-        """The files that are the same in every trial, whatever its version has."""
+        self.pinned: dict[str, str | None] = {}
+        """The files that are the same in every trial, whatever its version, because one of their texts is erased."""
 
     def version_named(self, name: str | None) -> int:
         """Return the version that a number, a tag or a time stands for. None stands for the head."""
@@ -55,19 +55,19 @@ class Past:
         """Return an earlier bisect's cause, with the path that its memory has at a version."""
         return cause.line.after(self.renames(cause.first_bad_version, version))
 
-    def fix_erased(self, old: int, new: int) -> None:
-        """Fix each memory whose text is erased at either version to the text that it has at `new`, or to none."""
+    def pin_erased(self, old: int, new: int) -> None:
+        """Pin each memory whose text is erased at either version. It gets its text at `new`, or else is left out."""
         (_, erased_at_old), (files, erased_at_new) = self._read(old), self._read(new)
-        self.fixed = {path: files.get(path) for path in sorted(erased_at_old | erased_at_new)}
+        self.pinned = {path: files.get(path) for path in sorted(erased_at_old | erased_at_new)}
 
-    def memory_at(self, version: int) -> Mixture | None:
-        """Return the memory at a version, or None if one of its texts was pruned or forgotten."""
+    def mixture_at(self, version: int) -> Mixture | None:
+        """Return the memories at a version, or None if a text that is not pinned was pruned or forgotten."""
         files, erased = self._read(version)
-        return None if erased - self.fixed.keys() else Mixture(version, files, self.fixed)
+        return None if erased - self.pinned.keys() else Mixture(version, files, self.pinned)
 
-    def memory_at_end(self, version: int) -> Mixture:
-        """Return the memory at one of the two versions that were given to `fix_erased`."""
-        return Mixture(version, self._read(version)[0], self.fixed)
+    def mixture_at_end(self, version: int) -> Mixture:
+        """Return the memories at one of the two versions that were given to `pin_erased`."""
+        return Mixture(version, self._read(version)[0], self.pinned)
 
     def _renames(self, old: int, new: int) -> Renames:
         """Return the paths at `new`, which may be the earlier version, of the memories that had others at `old`."""

@@ -14,13 +14,13 @@ from pastview_client.command.terminal import printable
 
 _ERASED_SHOWN = 5
 _STAGES = {
-    "ends": "Checking the ends",
+    "ends": "Checking the good and the bad version",
     "versions": "Finding the version",
     "lines": "Finding the lines",
     "confirming": "Confirming",
 }
 _VERDICTS = {"good": "good", "bad": "bad", "skipped": "can't tell"}
-_AT_AN_END = {
+_NOT_SEARCHED = {
     "good_is_bad": "The eval fails at the good version. Check that it can pass, and that it reads PASTVIEW_DIR or "
     "PASTVIEW_TASK. Otherwise give an earlier --good.",
     "bad_is_good": "The eval passes at the bad version, so there is nothing to find. Does it read PASTVIEW_DIR or "
@@ -37,16 +37,16 @@ def quoted(output: str) -> str:
 
 def describe_version(version: int) -> str:
     time = datetime.fromtimestamp(version / 1000, timezone.utc).astimezone()
-    return f"{version} ({time:%Y-%m-%d %H:%M:%S})"
+    return f"{version} ({time:%Y-%m-%d %H:%M:%S %Z})"
 
 
-def describe_erased(fixed: Overlay) -> Iterator[str]:
+def describe_erased(pinned: Overlay) -> Iterator[str]:
     """Say what the trials have in place of the texts that were pruned or forgotten."""
-    for path, text in islice(fixed.items(), _ERASED_SHOWN):
+    for path, text in islice(pinned.items(), _ERASED_SHOWN):
         instead = "leaves it out" if text is None else "has its text of the bad version"
         yield printable(f"A text of {path} was pruned or forgotten, so every trial {instead}.")
-    if len(fixed) > _ERASED_SHOWN:
-        yield f"Other memories with a pruned or forgotten text: {len(fixed) - _ERASED_SHOWN:,}."
+    if len(pinned) > _ERASED_SHOWN:
+        yield f"Other memories with a pruned or forgotten text: {len(pinned) - _ERASED_SHOWN:,}."
 
 
 def describe_run(trial: Trial, run: Run) -> str:
@@ -65,8 +65,8 @@ def describe_causes(causes: Iterable[LineChange]) -> Iterator[str]:
 
 
 def describe_answer(answer: Answer, noisy: bool) -> Iterator[str]:
-    if answer.conclusion in _AT_AN_END:
-        yield _AT_AN_END[answer.conclusion]
+    if answer.conclusion in _NOT_SEARCHED:
+        yield _NOT_SEARCHED[answer.conclusion]
     if answer.first_bad_version is None:
         return
     yield f"The first bad version is {describe_version(answer.first_bad_version)}."

@@ -1,4 +1,4 @@
-"""Builds the memories with and without the subject of an ablation."""
+"""Builds the mixtures with and without the subject of an ablation."""
 
 from dataclasses import replace
 
@@ -9,11 +9,11 @@ from pastview_client.command.experiments.trials import Mixture
 from pastview_client.errors import InvalidInput
 
 
-def find_path(memory: Mixture, path: str, prefix: str) -> str:
+def find_path(mixture: Mixture, path: str, prefix: str) -> str:
     """Return the store's path of a memory, which may be given relative to the prefix."""
-    paths = {composed(each): each for each in (*memory.base, *memory.overlay)}
+    paths = {composed(each): each for each in (*mixture.base, *mixture.overlay)}
     if stored := paths.get(composed(path)) or paths.get(composed(prefix + path)):
-        if stored not in memory.files:
+        if stored not in mixture.files:
             raise InvalidInput(f"The text of {path} at that version was pruned or forgotten.")
         return stored
     raise InvalidInput(f"There is no memory {path}{f' in {prefix}' if prefix else ''} at that version.")
@@ -28,17 +28,17 @@ def find_line(text: str, part: str) -> str:
     return matches.pop()
 
 
-def leaving_out(memory: Mixture, path: str, line: str | None) -> Mixture:
-    """Return the memory without one file, or without every occurrence of a line in that file."""
-    lines = split_lines(memory.files[path])
+def leaving_out(mixture: Mixture, path: str, line: str | None) -> Mixture:
+    """Return the mixture without one file, or without every occurrence of a line in that file."""
+    lines = split_lines(mixture.files[path])
     kept = [] if line is None else [each for each in lines if without_ending(each) != line]
-    overlay = {**memory.overlay, path: None if line is None else join_lines(kept, like=memory.files[path])}
-    return replace(memory, overlay=overlay, changes=len(lines) - len(kept))
+    overlay = {**mixture.overlay, path: None if line is None else join_lines(kept, like=mixture.files[path])}
+    return replace(mixture, overlay=overlay, changes=len(lines) - len(kept))
 
 
-def with_proposal(memory: Mixture, client: Client, proposal_id: int, prefix: str) -> Mixture:
-    """Return the memory as merging the proposal would leave it."""
-    proposal, overlay = client.read_proposal(proposal_id), dict(memory.overlay)
+def with_proposal(mixture: Mixture, client: Client, proposal_id: int, prefix: str) -> Mixture:
+    """Return the mixture as merging the proposal would leave it."""
+    proposal, overlay = client.read_proposal(proposal_id), dict(mixture.overlay)
     if proposal.state != "open":
         raise InvalidInput(f"Proposal {proposal_id} is {proposal.state}. Only an open one can be tried.")
     for change in proposal.changes:
@@ -48,4 +48,4 @@ def with_proposal(memory: Mixture, client: Client, proposal_id: int, prefix: str
             raise InvalidInput(f"Proposal {proposal_id} changes {change.path}, which is outside {prefix}.")
     overlay |= {change.path: None for change in proposal.changes}
     overlay |= {change.to: change.merged for change in proposal.changes if change.op != "delete"}
-    return replace(memory, overlay=overlay)
+    return replace(mixture, overlay=overlay)

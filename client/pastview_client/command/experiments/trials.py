@@ -15,7 +15,7 @@ Stage = Literal["ends", "versions", "lines", "confirming", "with", "without"]
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A memory under test: the store at one version, with some files replaced."""
+    """What one trial tests: the store at one version, with some files replaced."""
 
     version: int
     base: Files
@@ -29,7 +29,7 @@ class Mixture:
 
     @cached_property
     def digest(self) -> str:
-        """The hash of the files. It is the same for equal memories, however they were made."""
+        """The hash of the files. It is the same for equal files, however they were made."""
         return hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()
 
 
