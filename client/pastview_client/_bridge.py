@@ -33,7 +33,7 @@ def awaited(
 def iterated(
     method: Callable[Concatenate[Any, Arguments], Iterator[Result]],
 ) -> Callable[Concatenate[Any, Arguments], AsyncGenerator[Result, None]]:
-    """Return what `awaited` does, for a method that returns a generator."""
+    """Return the async form of a method that returns a generator. See `awaited`."""
 
     @wraps(method)
     async def iterate(

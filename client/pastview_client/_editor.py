@@ -65,11 +65,12 @@ class Editor:
         return {kind: shown[path] for kind, shown in kinds.items() if path in shown}
 
     def import_state(self, path: str, state: Mapping[str, Any]) -> None:
-        """Take over what another editor with the same `hash_key` exported."""
+        """Load what another editor with the same `hash_key` exported."""
         for kind, shown in state.items():
             (self._whole if kind == "whole" else self._partial)[path] = _ShownText(*shown)
 
     def forget(self, paths: Iterable[str]) -> None:
+        """Count these memories as unread."""
         for path in paths:
             self._whole.pop(path, None)
             self._partial.pop(path, None)
@@ -84,7 +85,7 @@ class Editor:
         else:
             self._partial[path] = reading._replace(spans=spans[:_MOST_SPANS])
         # Without a base, the server can't merge in what has changed since an earlier whole read.
-        if reading.base is None and not self._knows(path, reading):
+        if reading.base is None and not self._saw_whole(path, reading):
             self._whole.pop(path, None)
 
     def base_of(self, version: int | None) -> int | None:
@@ -117,7 +118,7 @@ class Editor:
         """Read a memory, apply `change` to its text, and write the result."""
         memory = self.memories.read_memory(path)
         changed, reading = change(memory.text), self._reading(memory.view_version, memory.sha256)
-        was_read_whole = self._knows(path, reading)
+        was_read_whole = self._saw_whole(path, reading)
         self._whole[path] = reading
         try:
             return self._send(Put(path, changed, src_version=reading.base), message)
@@ -153,7 +154,7 @@ class Editor:
         if written.merges or not isinstance(change, Put):
             self.forget([change.path])
         # Sending the same text again changes nothing, so the version in the response can't serve as a new base.
-        elif not self._knows(change.path, reading := self._reading(written.data_version, _sha256(change.text))):
+        elif not self._saw_whole(change.path, reading := self._reading(written.data_version, _sha256(change.text))):
             self._whole[change.path] = reading
         return written
 
@@ -161,7 +162,7 @@ class Editor:
         digest = hmac.digest(self._hash_key, sha256.encode(), "sha256")
         return _ShownText(self.base_of(version), digest[:16].hex())
 
-    def _knows(self, path: str, reading: _ShownText) -> bool:
+    def _saw_whole(self, path: str, reading: _ShownText) -> bool:
         """Return whether the text of `reading` is the one that the model last saw whole."""
         return path in self._whole and self._whole[path].digest == reading.digest
 

@@ -92,7 +92,7 @@ class _PendingTask(Coroutine[Any, Any, AsyncTask]):
 def _pending(
     method: Callable[Concatenate[Any, Arguments], Task],
 ) -> Callable[Concatenate[Any, Arguments], _PendingTask]:
-    """Return what `awaited` does, for a method that returns a task."""
+    """Return the async form of a method that returns a task, for use with `await` or with `async with`."""
 
     @wraps(method)
     def call(self: Any, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> _PendingTask:

@@ -62,7 +62,7 @@ class PastviewBackend(StateBackend):
     """A deepagents backend whose `/` is the store, or its `folder`.
 
     deepagents' own working files are not memories, and stay in the agent's state. It is a `StateBackend` because
-    deepagents gives no other backend a place there. The inherited async methods run these in a thread.
+    deepagents gives no other backend a place there. Its async methods are inherited, and use a thread.
     """
 
     def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:

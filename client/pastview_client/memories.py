@@ -199,6 +199,7 @@ class Memories:
         return given | paths | {"op": change.op}
 
     def _base(self, item: dict[str, Any], answer: dict[str, Any]) -> int | None:
+        """Return an item's `view_version`."""
         return None if self._task_id and item["data_version"] is None else int(answer["view"]["data_version"])
 
     def _view(self, data_version: int | None) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def _satisfies(actual: Any, name: str, operand: Any) -> bool:
 
 
 def _is_ordered(compare: Callable[[Any, Any], bool], actual: Any, operand: Any) -> bool:
-    """Compare as numbers if possible, and otherwise as strings. Anything else is in no order."""
+    """Compare as numbers if possible, and otherwise as strings. For other values, return False."""
     try:
         return compare(*(side if isinstance(side, int) else float(side) for side in (actual, operand)))
     except (TypeError, ValueError):
@@ -42,6 +42,7 @@ def _is_ordered(compare: Callable[[Any, Any], bool], actual: Any, operand: Any) 
 
 
 def meets(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+    """Return whether a namespace starts or ends with the condition's labels, where `*` matches any label."""
     if condition.match_type not in ("prefix", "suffix"):
         raise ValueError(f"Unsupported match type: {condition.match_type}. Use prefix or suffix.")
     if (spare := len(namespace) - len(condition.path)) < 0:

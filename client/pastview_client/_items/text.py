@@ -24,6 +24,7 @@ _SEPARATOR = re.compile(r"(?:\r\n\r\n|\n\n|\r?\n)\Z")
 _PAIRED_SURROGATES = re.compile(r"[\ud800-\udbff][\udc00-\udfff]")
 
 _Place = tuple[str, ...]
+"""The names that lead from the top of a value to one of its members."""
 
 
 def text_of(value: Mapping[str, Any]) -> str:
@@ -62,7 +63,7 @@ def value_of(text: str) -> dict[str, Any]:
 
 
 def is_always_a_field(name: str, text: str) -> bool:
-    """Return whether a top-level member with this string is in the fields, under its own name, in any value."""
+    """Return whether a top-level member with this name and string always becomes a field, and never the body."""
     return name.isidentifier() and not _is_prose(name, text)
 
 

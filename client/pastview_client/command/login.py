@@ -75,7 +75,7 @@ def _open_browser(page: str) -> None:
 
 
 def _wait_for_decision(server: Server, codes: dict[str, Any]) -> Any:
-    """Poll until the login is approved or denied. An outage is waited out for as long as the codes are valid."""
+    """Poll until the login is approved or denied. Keep trying during an outage, until the codes expire."""
     deadline = time.monotonic() + codes["expires_in"]
     while time.monotonic() < deadline:
         time.sleep(codes["interval"])

@@ -6,7 +6,7 @@ import sys
 
 
 def main() -> None:
-    # An agent waits for each hook, so a hook does without the argument parser, and without any cleaning up.
+    # An agent waits for each hook, so a hook skips the argument parser, garbage collection and Python's shutdown.
     if sys.argv[1:2] == ["hook"]:
         gc.disable()
         from pastview_client.command.agents.hook import run_hook

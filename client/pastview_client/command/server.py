@@ -21,7 +21,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class _ReadsEarlyAnswers(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-    """A proxy may refuse a large request, and close the connection, before all of it is sent. Its answer says why."""
+    """Reads the answer even if sending fails, since a proxy may refuse a large request before all of it is sent."""
 
     def __init__(self) -> None:
         urllib.request.AbstractHTTPHandler.__init__(self)
@@ -47,6 +47,8 @@ class _TlsConnection(_Connection, HTTPSConnection):
 
 @dataclass(frozen=True)
 class Server:
+    """A server's address, and the token to use there."""
+
     url: str
     token: str = field(default="", repr=False)
 

@@ -54,7 +54,7 @@ def save_login(url: str, token: str | None) -> None:
 
 
 def replace_file(file: Path, text: str) -> None:
-    """Write a file in one step. A new file is readable only by its owner. A link and existing permissions are kept."""
+    """Write a file atomically. Only its owner can read a new file. A symbolic link and permissions are kept."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
     temporary = file.with_name(f"{file.name}.{os.getpid()}.tmp")

@@ -5,6 +5,8 @@ from typing import Protocol
 
 
 class Adapter(Protocol):
+    """Finds one agent program's memory, and installs its hooks."""
+
     name: str
     """The program's name, as people write it."""
     loaded: list[str]

@@ -10,7 +10,7 @@ from typing import Any
 
 from pastview_client.command.agents.connections import project_root
 from pastview_client.command.agents.projects import project_name
-from pastview_client.command.agents.uploader import WAIT_SECONDS
+from pastview_client.command.agents.spawning import WAIT_SECONDS
 from pastview_client.command.settings import replace_file
 from pastview_client.errors import InvalidInput
 

@@ -19,7 +19,7 @@ from pastview_client.command.agents.claude_code import ClaudeCode
 from pastview_client.command.agents.connections import connections_file, find_connection, saved_connections
 from pastview_client.command.agents.openclaw import OpenClaw
 from pastview_client.command.agents.projects import folder_name
-from pastview_client.command.agents.uploader import LOCATING_VARIABLES
+from pastview_client.command.agents.spawning import LOCATING_VARIABLES
 from pastview_client.command.server import Server
 from pastview_client.command.settings import find_server, replace_file, saved_logins, server_of, state_folder
 from pastview_client.command.sync.commands import asked_link, place_of, run_pass
@@ -55,7 +55,7 @@ def connect(options: Namespace) -> None:
     with closing(State(state_file(root))) as state:
         saved = state.link
     server, started = find_server(saved), time.monotonic()
-    # This also shows how long the server takes to answer.
+    # The time that this request takes decides how long a hook waits before it counts the server as down.
     server.send("GET", "stores?limit=1", timeout=30)
     patience = min(max(_LEAST_PATIENCE, 3 * (time.monotonic() - started)), _MOST_PATIENCE)
     link = replace(asked_link(root, saved, server, options), agent=options.agent)

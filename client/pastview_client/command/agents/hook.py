@@ -16,8 +16,8 @@ import sys
 from pastview_client._trial import trial_task
 from pastview_client.command.agents.connections import find_connection, saved_connections
 from pastview_client.command.agents.recording import Recorder
+from pastview_client.command.agents.spawning import start_uploader, upload_and_wait
 from pastview_client.command.agents.tools import ToolUse
-from pastview_client.command.agents.uploader import start_uploader, upload_and_wait
 from pastview_client.command.sync.journal import Journal, journal_file
 
 TYPE_CHECKING = False

@@ -37,7 +37,7 @@ class _Child:
 
 
 class Document:
-    """Raises ValueError for a text that is not JSON5. `keys` lead from the root to a value."""
+    """An editable JSON5 text. An invalid one raises ValueError. `keys` lead from the root to a value."""
 
     def __init__(self, text: str) -> None:
         self._load(text)

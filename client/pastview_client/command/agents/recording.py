@@ -55,7 +55,7 @@ class Recorder:
         self._add_event("end", text=reason)
 
     def start_call(self, use: ToolUse, agent_process_id: str) -> None:
-        """Set apart what has changed before the call, so that it is not taken for the call's work."""
+        """Record a call's start. Earlier changes get snapshots without a session, so that they are not tied to it."""
         only_path, files = None if use.writes_any_file else use.path, self._files()
         call = Call(use.id, self._session, only_path, self._now, use.by_subagent, process_name(agent_process_id))
         running = self._journal.running_calls()

@@ -70,7 +70,7 @@ def run_pass(asked: Link, server: Server, options: Namespace, reported: set[str]
 
 
 def _report(lines: list[str], reported: set[str]) -> None:
-    """Print the lines that the previous pass did not print."""
+    """Print the lines that are not in `reported`, which has those of the previous pass, and then update it."""
     for line in lines:
         if line not in reported:
             print(printable(line), file=sys.stderr, flush=True)
@@ -99,6 +99,7 @@ def _only_store(server: Server) -> str:
 
 
 def place_of(link: Link) -> str:
+    """Describe what a link leads to: its store, its prefix and its server."""
     return f"{link.store}/{link.prefix or ''} at {link.url}"
 
 

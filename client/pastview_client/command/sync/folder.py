@@ -60,7 +60,7 @@ class Changes:
 
 
 def find_changes(root: Path, state: State) -> Changes:
-    """Compare the folder with the state. This renews the stamps in `state.files`, and lists those files."""
+    """Compare the folder with the state. Unchanged files whose stamps this renews are listed in `restamped`."""
     changes = Changes()
     listed = _list_memories(root, state.link, changes)
     folded = {path.casefold() for path in listed}

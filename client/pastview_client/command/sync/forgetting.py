@@ -23,7 +23,7 @@ class Forgotten:
     phrases: list[tuple[str, bytes, bytes]] = field(default_factory=list)
     """Each phrase as (the path at which it was found, its bytes, their replacement)."""
     texts: dict[str, bytes] = field(default_factory=dict)
-    """The texts that must go whole, by path."""
+    """The texts that were forgotten whole, by path."""
 
     @classmethod
     def of(cls, state: State, files: Sequence[Tracked], removals: Sequence[dict[str, Any]]) -> "Forgotten":
@@ -89,9 +89,9 @@ def forget(root: Path, state: State, forgotten: Forgotten) -> None:
 
 
 def forget_in_journal(root: Path, journal: Journal) -> None:
-    """Remove all that may have a forgotten phrase, since this machine may not know it. Clean the files first.
+    """Remove all texts from the journal, since this machine may not know the forgotten phrase. Call `forget` first.
 
-    Only a snapshot that equals its file stays. The edits of the others are in the files, and go without a session.
+    Only a snapshot that equals its file stays. The other edits are still in the files, and are sent without a session.
     """
     journal.withhold_content()
     journal.remove_snapshots([snapshot for snapshot in journal.snapshots() if not _equals_its_file(root, snapshot)])

@@ -39,8 +39,8 @@ def pending_in_folder(root: Path, changes: Changes, may_send: Callable[[str], bo
 def pending_in_journal(state: State, changes: Changes, refused: dict[str, str]) -> Pending | None:
     """Return the oldest hook's changes that can be sent, and drop the snapshots before them that can't.
 
-    A snapshot counts only while its file's base is the text that it started from, so one that a pull has overtaken
-    is dropped. That loses no text, since the folder's files are compared afterwards.
+    A snapshot can be sent only while its file's base is the text that it started from, so it is dropped if a pull has
+    changed the base. That loses no text, since the folder's files are compared afterwards.
     """
     chosen, dropped, gone = dict[str, Snapshot](), [], set(changes.gone)
     snapshots = [snapshot for snapshot in state.journal.snapshots() if not state.file(snapshot.path).proposal]
@@ -110,7 +110,7 @@ def edit_as_json(edit: Edit, prefix: str) -> dict[str, object]:
 
 
 def _renamed_from(state: State, path: str, text: bytes, gone: list[str]) -> str:
-    """Return the vanished file that a new file is, by having its text, or else the file's own path."""
+    """Return the path of a vanished file that had the same text as this new file, or else the file's own path."""
     is_new, text_hash = state.file(path).sha256 is None, digest(text)
     return next((other for other in gone if is_new and text and state.files[other].sha256 == text_hash), path)
 

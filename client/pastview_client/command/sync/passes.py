@@ -53,7 +53,7 @@ class Pass:
         """Sentences for the user about what happened."""
         self._pull, self.sent = Pull(root, state, self._attempts, self.problems), 0
         self.unfinished = False
-        """Something is left that another pass may soon be able to do."""
+        """Whether something is left that another pass may soon be able to do."""
 
     @property
     def received(self) -> int:
@@ -87,7 +87,7 @@ class Pass:
         self._state.start_over(link)
 
     def _run_rounds(self) -> None:
-        state, first = self._state, True
+        state, must_fetch = self._state, True
         if state.link.after is not None and not self._root.is_dir():
             raise Paused(f"{self._root} is missing, so nothing was synced. To download it again, use --start-over.")
         swaps.recover(self._root, state)
@@ -95,9 +95,9 @@ class Pass:
             if state.link.must_forget:
                 self._apply_forgetting()
             events, edits = ([], []) if state.link.after is None else self._fill_outbox()
-            if not (first or events or edits or self._wanted() or state.link.after is None):
+            if not (must_fetch or events or edits or self._wanted() or state.link.after is None):
                 return
-            first = not self._exchange(*self._fitting(events, edits))
+            must_fetch = not self._run_round(*self._fitting(events, edits))
 
     def _fitting(self, events: list[dict[str, Any]], edits: list[Edit]) -> tuple[list[dict[str, Any]], list[Edit]]:
         """Return as many of the events, and then of the edits, as a request may carry. That is at least one."""
@@ -107,7 +107,7 @@ class Pass:
         return events[:count], edits[: max(0, count - len(events))]
 
     def _send_less(self, events: list[dict[str, Any]], edits: list[Edit]) -> None:
-        """Halve the requests after one was too large. Give up on an event or an edit that is too large alone."""
+        """Halve the size of the requests after one was too large. Give up on an event or an edit that is too large alone."""
         if len(events) + len(edits) > 1:
             self._request_bytes = sum(request_sizes(events, edits)) // 2
             return
@@ -159,7 +159,7 @@ class Pass:
         outdated = (file.path for file in self._state.files.values() if file.outdated)
         return [path for path in outdated if self._may_attempt(path)][:_PATHS_A_REQUEST]
 
-    def _exchange(self, events: list[dict[str, Any]], edits: list[Edit]) -> bool:
+    def _run_round(self, events: list[dict[str, Any]], edits: list[Edit]) -> bool:
         """Send one request, and apply its answer. Return False if the server's changes are still to be fetched."""
         state, link, wanted = self._state, self._state.link, self._wanted()
         prefix = link.prefix or ""
@@ -184,25 +184,24 @@ class Pass:
             # None of it was written, and sending the same again would fail for ever.
             state.journal.remove_events(events)
             remove_snapshots_of(state, edits)
-            self._drop_unsent()
+            self._empty_outbox()
             raise
         if answer["data_version"] is None:
             self._rejoin(answer["forgetting"], answer["decided"])
             return False
-        by_id = {edit.id: edit for edit in edits}
-        for result in answer["results"]:
-            self._apply_result(by_id[result["id"]], result)
-        if answered := [by_id[result["id"]] for result in answer["results"] if by_id[result["id"]].recorded_at]:
-            # A hook must find either the snapshot or the base that it has become.
-            state.commit()
-            remove_snapshots_of(state, answered)
+        self._apply_results(edits, answer["results"])
         if link.after is not None and answer["forgetting"] != link.forgetting:
             link.must_forget = True
-            self._drop_unsent()
+            self._empty_outbox()
             return False
         state.journal.remove_events(events)
         if answer["events_refusal"]:
             self.notes.append(f"A session was not recorded: {answer['events_refusal']}")
+        return self._receive(answer)
+
+    def _receive(self, answer: dict[str, Any]) -> bool:
+        """Apply the server's rules, decisions and files. Return False if all files must now be fetched again."""
+        state, link = self._state, self._state.link
         if link.after is None:
             self._root.mkdir(parents=True, exist_ok=True)
             link.inode = self._root.stat().st_ino
@@ -212,9 +211,10 @@ class Pass:
         self._apply_decisions(answer["decided"])
         # The files of a folder that has become readable may be older than this version.
         link.after = answer["data_version"] if same_access else 0
-        for file in [] if same_access else list(state.files.values()):
-            if not (prefix + file.path).startswith(tuple(readable)):
-                state.mark_outdated(file)
+        if not same_access:
+            for file in list(state.files.values()):
+                if not (answer["prefix"] + file.path).startswith(tuple(readable)):
+                    state.mark_outdated(file)
         self._pull.apply(answer["files"])
         return same_access
 
@@ -230,22 +230,32 @@ class Pass:
         }
         for path in {*doubtful, *self._remove_forgotten(forgetting, doubtful)}:
             file = state.file(path)
-            # With the lost revision's name, the server can find the text that the file descends from.
+            # From the lost revision's memory id and version, the server can find the text that the file descends from.
             descends = file.sha256 and not file.proposal and path not in doubtful
             named = Tracked(path, memory=file.memory, version=file.version) if descends else Tracked(path)
             state.set_base(replace(named, outdated=True), None)
         state.link.after = 0
-        self._drop_unsent()
+        self._empty_outbox()
 
-    def _drop_unsent(self) -> None:
-        """Empty the outbox of the edits that the folder still has, and commit."""
+    def _empty_outbox(self) -> None:
+        """Empty the outbox, and commit. A displaced edit stays, since the folder has no copy of it."""
         for edit in self._state.rows(Edit):
             if not edit.displaced:
                 self._state.remove(edit)
         if self._state.link.rules:
             self._state.commit()
 
+    def _apply_results(self, edits: list[Edit], results: list[dict[str, Any]]) -> None:
+        by_id = {edit.id: edit for edit in edits}
+        for result in results:
+            self._apply_result(by_id[result["id"]], result)
+        if answered := [by_id[result["id"]] for result in results if by_id[result["id"]].recorded_at]:
+            # A hook must find either the snapshot or the base that it has become.
+            self._state.commit()
+            remove_snapshots_of(self._state, answered)
+
     def _apply_result(self, edit: Edit, result: dict[str, Any]) -> None:
+        """Take an edit out of the outbox. Unless the server refused it, its text becomes the file's base."""
         state = self._state
         self._attempts.update({edit.path, edit.to})
         if result["refusal"]:
@@ -269,6 +279,7 @@ class Pass:
         state.set_base(Tracked(edit.to, **ids, **held), edit.text)
 
     def _apply_decisions(self, decided: dict[str, str]) -> None:
+        """Resume syncing the files whose proposals were merged or rejected, or are unknown to the server."""
         for file in list(self._state.files.values()):
             if (decision := decided.get(str(file.proposal))) == "unknown":
                 self.notes.append(f"The server does not know proposal {file.proposal}, so {file.path} is sent again.")

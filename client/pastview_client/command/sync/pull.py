@@ -12,7 +12,7 @@ from pastview_client.command.sync.state import State, Swap, Tracked
 
 
 class Pull:
-    """It adds to the pass's `attempts` and `problems`, which are both by path."""
+    """Applies the server's files during one pass. It adds to that pass's `attempts` and `problems`, by path."""
 
     def __init__(self, root: Path, state: State, attempts: Counter[str], problems: dict[str, str]) -> None:
         self._root, self._state, self._attempts, self._problems = root, state, attempts, problems
@@ -55,7 +55,7 @@ class Pull:
         if digest(local) == remote["sha256"]:
             self._state.set_base(current, local)
         elif digest(local) != file.sha256:
-            # The local edit goes up first, and the merged text then comes down.
+            # The local edit is sent first, and the merged text is fetched after that.
             self._attempts[file.path] += 1
         elif remote["damaged"]:
             raise Unusable("its text is damaged on the server; `pastview verify` says more")

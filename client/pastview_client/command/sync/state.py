@@ -20,7 +20,7 @@ _LOCK_SECONDS = 60
 
 @dataclass
 class Link:
-    """A folder's link to a store, and how far the two have got."""
+    """A folder's link to a store, and the progress of its sync."""
 
     folder: str = ""
     url: str = ""
@@ -31,6 +31,7 @@ class Link:
     after: int | None = None
     """The version up to which all changes are applied or noted. None before the first sync."""
     forgetting: int = 0
+    """The server's number for the last forgetting that was applied here."""
     must_forget: bool = False
     """The server has forgotten something that is still to be removed here."""
     rules: dict[str, Any] = field(default_factory=dict)
@@ -57,7 +58,7 @@ class Tracked:
     memory: str | None = None
     version: int | None = None
     change: int | None = None
-    """With `memory` and `version`, the server's names for the base."""
+    """The id of the proposed change that has the base, if any. Otherwise `memory` and `version` identify the base."""
     proposal: int | None = None
     """Set while the base waits for review. The file is then neither sent nor replaced."""
     outdated: bool = False
@@ -110,7 +111,7 @@ def state_file(folder: Path) -> Path:
 
 
 class State:
-    """Changes take effect at `commit`. Take `locked` before opening a state in order to change it."""
+    """A folder's link, files, outbox and swaps. To change them, open the state with `locked`, and call `commit`."""
 
     def __init__(self, file: Path) -> None:
         self._db = sqlite3.connect(file, timeout=_LOCK_SECONDS)

@@ -37,7 +37,7 @@ class _Files:
 
 
 def carry_out(root: Path, state: State, swaps: Sequence[Swap]) -> dict[str, str]:
-    """Carry out the swaps, and commit the state. Return the reasons, by path, for those that had to be left."""
+    """Carry out the swaps, and commit the state. Return the reasons, by path, for those that failed."""
     for swap in swaps:
         state.save(swap)
     state.commit()
@@ -100,7 +100,7 @@ def _was_placed(files: _Files, swap: Swap) -> bool:
 
 
 def _record(root: Path, state: State, swap: Swap, placed: bool) -> None:
-    """Give the file the base that it has after the swap. From here on, the swap's ids are those of the old file."""
+    """Save the file's base after the swap. The swap takes the old base's ids, for any write to the old file."""
     before = state.file(swap.path)
     if placed and swap.pulled:
         state.set_base(Tracked(swap.path, memory=swap.memory, version=swap.version), swap.text)

@@ -19,6 +19,8 @@ _SETTLE_SECONDS = 0.05
 
 
 class Watcher(FileSystemEventHandler):
+    """Listens to the folder's file events and to the store's feed."""
+
     def __init__(self, root: Path, server: Server) -> None:
         self._root, self._server = root, server
         self._changed, self._observer = threading.Event(), Observer()
@@ -27,7 +29,7 @@ class Watcher(FileSystemEventHandler):
         self._observer.start()
 
     def wait(self, link: Link, *, soon: bool) -> None:
-        """Return when something may have changed. With `soon`, wait only briefly, for what sends no event."""
+        """Return when something may have changed. With `soon`, return after a short time even without an event."""
         if self._follower is None and link.after is not None:
             self._follower = threading.Thread(target=self._follow_feed, args=[link], daemon=True)
             self._follower.start()
@@ -41,7 +43,7 @@ class Watcher(FileSystemEventHandler):
             self._changed.set()
 
     def _watch_folder(self) -> bool:
-        """Subscribe to the folder's events if it is new or was replaced. Return False if there are none to be had."""
+        """Subscribe to the folder's events if it is new or was replaced. Return False if that is not possible."""
         try:
             if (inode := self._root.stat().st_ino) != self._watched_inode:
                 self._observer.unschedule_all()

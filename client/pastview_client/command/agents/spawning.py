@@ -1,4 +1,4 @@
-"""Starts the process that syncs a connected folder for a hook. That process outlives the hook, and the agent too."""
+"""Starts the process in upload.py, which syncs a folder for a hook. It outlives the hook, and the agent too."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _MODULE = "pastview_client.command.agents.upload"
 
 
 def start_uploader(connection: Connection) -> None:
+    """Sync the folder in the background."""
     with open(os.devnull, "wb") as nowhere:
         _start(connection, "background", nowhere.fileno())
 
