@@ -69,13 +69,21 @@ __all__ = [
     "Written",
 ]
 _MODULES = ("errors", "models", "client", "proposals", "restores", "tags", "async_client")
+# `import pastview_client` is enough to use these, as in `pastview_client.errors.NotFound`.
+_SUBMODULES = ("client", "errors", "memories", "models", "task", "transport")
 
 
 def __getattr__(name: str) -> "Any":
     """Import a public name at its first use, so that the `pastview-client` command starts without the HTTP library."""
     from importlib import import_module
 
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
     for module in _MODULES if name in __all__ else ():
         if value := getattr(import_module(f"{__name__}.{module}"), name, None):
             return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

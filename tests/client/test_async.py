@@ -56,6 +56,11 @@ def test_the_plain_client_loads_nothing_for_async_code():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_the_package_offers_its_modules_and_lists_its_names_before_they_are_imported():
+    code = "import pastview_client as p; assert 'Client' in dir(p); assert p.errors.NotFound is p.NotFound"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_reads_writes_and_tasks(async_client):
     async def main(client):
         await client.batch([Put("a.md", "one\u2028two"), Put("b.md", "two")])
