@@ -76,7 +76,7 @@ class Editor:
             self._partial.pop(path, None)
 
     def note_shown(self, path: str, memory: Memory, span: range) -> None:
-        """Record that the model was shown these characters of the current text. Parts of one text add up to a full read."""
+        """Record that the model was shown this span of the current text. Spans of one text add up to a full read."""
         reading, earlier = self._reading(memory.view_version, memory.sha256), self._partial.pop(path, None)
         earlier_spans = earlier.spans if earlier and earlier.digest == reading.digest else ()
         spans = _joined([[span.start, span.stop], *earlier_spans])

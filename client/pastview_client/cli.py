@@ -1,6 +1,7 @@
 """The `pastview-mcp` command."""
 
 import argparse
+import logging
 import os
 import sys
 
@@ -20,6 +21,8 @@ def main() -> None:
         "--task", type=int, default=os.environ.get("PASTVIEW_TASK") or None, metavar="ID", help=task_help
     )
     options = parser.parse_args()
+    # Otherwise each request's address, with its path or its query, would end up in the MCP host's log.
+    logging.getLogger("httpx2").setLevel(logging.WARNING)
     try:
         from pastview_client.mcp_server import create_server
     except ModuleNotFoundError as error:

@@ -71,6 +71,11 @@ def test_disconnect_restores_the_settings_byte_for_byte(laptop, text):
     assert tree(laptop.home / ".openclaw") == {"openclaw.json": text.encode()}
 
 
+def test_connect_says_if_openclaw_was_not_found_and_that_it_must_restart(laptop):
+    first, second = (succeed(laptop, "connect", "openclaw") for _ in range(2))
+    assert ("did not exist" in first, "did not exist" in second, "Restart its gateway" in second) == (True, False, True)
+
+
 def test_disconnect_copes_with_settings_that_openclaw_has_rewritten(laptop):
     write_file(laptop.home, SETTINGS, "{plugins: {allow: ['voice'], entries: {voice: {}}}}")
     succeed(laptop, "connect", "openclaw")

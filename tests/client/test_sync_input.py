@@ -62,3 +62,8 @@ def test_odd_values_cause_no_server_error(bench):
     assert [(edits, more) for edits, more in requests if post(bench, *edits, **more).status_code >= 500] == []
     texts = [{"memory": file["memory"], "data_version": huge, "change": 2**63 - 1}]
     assert ok(bench.post("/folder-sync/forgotten", forgetting=2**63 - 1, texts=texts))["removals"] == []
+
+
+def test_the_command_shows_its_version(laptop):
+    status, output = laptop.run("--version")
+    assert (status, output.startswith("pastview-client 0.")) == (0, True)

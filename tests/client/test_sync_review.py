@@ -121,6 +121,7 @@ def test_only_the_suspicious_file_of_a_pass_waits(bench, laptop):
     laptop.sync()
     laptop.save("a.md", INSTRUCTION)
     laptop.save("free.md", "free")
-    assert "Held for review: a.md" in laptop.sync()
+    output = laptop.sync()
+    assert ("Held for review: a.md" in output, output.count("review")) == (True, 1)
     assert [proposal["cause"] for proposal in open_proposals(bench)] == ["suspicious"]
     assert bench.texts() == {"free.md": "free"}

@@ -15,6 +15,16 @@ _EVAL = (
 )
 
 
+class _PrintVersion(argparse.Action):
+    """Looks the version up only when it is asked for, since that is slow."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *arguments: object, **options: object) -> None:
+        from importlib.metadata import version
+
+        print(f"pastview-client {version('pastview-client')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser. Each command sets `run` to its module in this package and its function there."""
     parser = argparse.ArgumentParser(
@@ -22,6 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="Connect this machine to a Pastview server. "
         "PASTVIEW_URL, PASTVIEW_TOKEN and PASTVIEW_STORE override what was saved.",
     )
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     login = commands.add_parser("login", help="get a personal token, which you approve in the console")

@@ -9,6 +9,8 @@ class Adapter(Protocol):
 
     name: str
     """The program's name, as people write it."""
+    hooks_apply: str
+    """The end of a sentence that tells the person when new hooks take effect."""
     loaded: list[str]
     """The memories that it loads when a session starts."""
 

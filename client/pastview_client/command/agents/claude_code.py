@@ -21,6 +21,7 @@ _LONGEST_KEY = 200
 
 class ClaudeCode:
     name = "Claude Code"
+    hooks_apply = "from the next session on"
 
     def __init__(self) -> None:
         self.loaded = ["MEMORY.md"]

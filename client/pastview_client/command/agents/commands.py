@@ -49,6 +49,7 @@ _NO_CONTENT_SENT = "No prompts, and no arguments or results of tool calls, are s
 def connect(options: Namespace) -> None:
     adapter, connections = ADAPTERS[options.agent](), saved_connections(state_folder())
     adapter.check_settings()
+    has_run_here = adapter.settings_file().parent.exists()
     project = adapter.project(Path.cwd())
     root, command = adapter.memory_folder(project).resolve(), _hook_command(options.agent)
     earlier = find_connection(connections, options.agent, str(project))
@@ -86,7 +87,9 @@ def connect(options: Namespace) -> None:
     adapter.install(adapter.settings_file(), command)
     _save([*_others(connection), connection])
     print(f"Connected. Files sent: {done.sent:,}. Received: {done.received:,}.")
-    print(f"The hooks are in {adapter.settings_file()}, and apply from the next session on.")
+    print(f"The hooks are in {adapter.settings_file()}, and apply {adapter.hooks_apply}.")
+    if not has_run_here:
+        print(f"That file's folder did not exist. Check that {adapter.name} keeps its settings there.")
 
 
 def disconnect(options: Namespace) -> None:

@@ -24,6 +24,7 @@ class OpenClaw:
     """A project is the workspace of one of OpenClaw's agents, which is also that agent's memory folder."""
 
     name = "OpenClaw"
+    hooks_apply = "once OpenClaw starts again. Restart its gateway if that is running"
 
     def __init__(self) -> None:
         self.loaded = ["AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md"]

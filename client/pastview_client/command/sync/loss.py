@@ -28,7 +28,7 @@ def guard_against_loss(root: Path, state: State, changes: Changes, *, confirmed:
         state.commit()
         raise Paused(
             f"Nothing was synced, because {root} has lost {len(gone):,} of its {known:,} files. "
-            "Run `pastview-client sync` on that folder, with --start-over to download them again, "
-            "or with --confirm-deletes to delete them everywhere."
+            f"To download them again, run `pastview-client sync {root} --start-over`. "
+            "To delete them everywhere, use --confirm-deletes instead."
         )
     link.inode = inode

@@ -107,7 +107,7 @@ class Pass:
         return events[:count], edits[: max(0, count - len(events))]
 
     def _send_less(self, events: list[dict[str, Any]], edits: list[Edit]) -> None:
-        """Halve the size of the requests after one was too large. Give up on an event or an edit that is too large alone."""
+        """Halve the request size after one was too large. Give up on an event or an edit that is too large alone."""
         if len(events) + len(edits) > 1:
             self._request_bytes = sum(request_sizes(events, edits)) // 2
             return
@@ -266,10 +266,11 @@ class Pass:
         state.remove(edit)
         if result["forgotten"]:
             self.notes.append(f"{edit.to} was not sent, because it is a copy of a text that was forgotten.")
-        elif result["proposal"]:
-            self.notes.append(f"{edit.to} waits for review as proposal {result['proposal']}.")
-        else:
+        elif not result["proposal"]:
             self.sent += 1
+        elif edit.displaced:
+            # Any other edit that waits for review is listed with the held files.
+            self.notes.append(f"{edit.to} waits for review as proposal {result['proposal']}.")
         if edit.displaced:
             state.mark_outdated(state.file(edit.path))
             return
