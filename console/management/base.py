@@ -81,8 +81,11 @@ class StoreCommand(PastviewCommand):
         return parser
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.store = only_store(options["store"])
+        self.store = self.choose_store(Namespace(**options))
         super().handle(*args, **options)
+
+    def choose_store(self, options: Namespace) -> Store:
+        return only_store(options.store)
 
 
 def warn_if_url_is_set(*, needs_store: bool = False) -> None:

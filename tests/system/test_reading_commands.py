@@ -52,8 +52,10 @@ def test_an_edited_export_becomes_a_proposal(home, tmp_path):
     (export / "b.md").rename(export / "moved.md")
     (export / "c.md").unlink()
     api.commit(put("a.md", "1\n2\nthree\n"), put("later.md", "l"))
+    # Although there are two stores now, `propose` needs no --store.
+    ok(api.server.post("/stores", name="other"))
     assert "waits under Reviews" in home.run("propose", export, "--branch", "edits").stdout
-    assert home.run("show", "a.md", "--branch", "edits").stdout == "one\n2\n3\n"
+    assert home.run("show", "a.md", "--store", "notes", "--branch", "edits").stdout == "one\n2\n3\n"
     [proposal] = api.all("/proposals")
     ok(api.approve(proposal))
     ok(api.merge(proposal))

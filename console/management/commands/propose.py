@@ -6,6 +6,8 @@ from console.management.reading import escape_controls
 from memory.branches.from_directory import Export, edits_in, find_export, propose_edits
 from memory.core.errors import InvalidInput
 from memory.history.tags import named_version
+from memory.ledger.models import Store
+from memory.ledger.stores import all_stores
 from memory.text import versions
 
 
@@ -19,6 +21,14 @@ class Command(StoreCommand):
         parser.add_argument("--at", metavar="WHEN", help="the version that was exported, if DIR has moved since")
         parser.add_argument("--prefix", default="", help="with --at: the prefix that was exported")
         parser.add_argument("--dry-run", action="store_true", help="list the changes, and stop")
+
+    def choose_store(self, options: Namespace) -> Store:
+        """Without --store or --at, take the store that the directory was exported from, if there is only one."""
+        if not (options.store or options.at):
+            exported_from = [store for store in all_stores() if find_export(store, options.directory)]
+            if len(exported_from) == 1:
+                return exported_from[0]
+        return super().choose_store(options)
 
     def run(self, options: Namespace) -> None:
         store, by, folder = self.store, self.caller, options.directory
