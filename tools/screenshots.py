@@ -44,6 +44,8 @@ def take_of_the_sample(browser):
         eventually(lambda: "That is a sample" in server.output)
         eventually(lambda: server.api("sample").get("/findings").json()["caught_up"])
         take(browser, server, "inbox", "sample/inbox", 760)
+        [bisect] = server.api("sample").all("/experiments", kind="bisect")
+        take(browser, server, "bisect", f"sample/experiments/{bisect['id']}", 760)
 
 
 def take_of_the_demo(browser):
