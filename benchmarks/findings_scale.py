@@ -15,7 +15,7 @@ from benchmarks.in_process import processor_seconds
 from benchmarks.planted import load_cases
 from benchmarks.timing import milliseconds
 from memory.access.models import Grant
-from memory.findings.follower import stores_behind
+from memory.findings.runner.follower import stores_behind
 from memory.ledger.models import Alert
 from memory.ledger.stores import all_stores, get_store
 from memory.search.index.indexer import catch_up

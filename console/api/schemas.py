@@ -18,7 +18,7 @@ from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
 from memory.tasks.models import StepKind
-from memory.tasks.reads import ReadContext, tracked_read
+from memory.tasks.reads.tracking import ReadContext, tracked_read
 from memory.tasks.steps import tasks_behind
 from memory.text.times import parse_moment
 from memory.text.versions import from_time, to_time

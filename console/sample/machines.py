@@ -16,7 +16,7 @@ from memory.sync.exchange import SyncRequest, sync_folder
 from memory.sync.machines import note_sync
 from memory.sync.push import LocalEdit
 from memory.tasks.models import StepKind
-from memory.tasks.sessions import SessionEvent
+from memory.tasks.sessions.recording import SessionEvent
 from memory.text import versions
 from memory.text.encoding import sha256
 

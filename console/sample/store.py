@@ -22,8 +22,8 @@ from memory.search.query.modes import SearchMode
 from memory.stores.importers.first_scan import first_scan
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.models import StepKind, Task, TaskOutcome
-from memory.tasks.reads import tracked_read, tracked_search
-from memory.tasks.writes import submit_batch
+from memory.tasks.reads.tracking import tracked_read, tracked_search
+from memory.tasks.writes.submit import submit_batch
 from memory.text import versions
 
 AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)

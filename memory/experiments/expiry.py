@@ -13,9 +13,9 @@ from memory.experiments.models import Experiment, Line, Trial
 from memory.history.holds import held_memories
 from memory.ledger.models import Hold, Store
 from memory.merging.models import State
-from memory.tasks.evidence import touching_a_hold
 from memory.tasks.lifecycle import lock_tasks
 from memory.tasks.models import ABANDONED_AFTER
+from memory.tasks.sessions.evidence import touching_a_hold
 
 
 def expired_experiments(store: Store, before: datetime) -> QuerySet[Experiment]:

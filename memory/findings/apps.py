@@ -5,7 +5,7 @@ class FindingsConfig(AppConfig):
     name = "memory.findings"
 
     def ready(self) -> None:
-        from memory.findings.follower import check_again
+        from memory.findings.runner.follower import check_again
         from memory.ledger.stores import encodings_changed
 
         encodings_changed.connect(check_again)

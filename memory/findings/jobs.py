@@ -1,11 +1,11 @@
 """The jobs that run the checks. They follow the ledger, and add nothing to a write."""
 
 from memory.db.locks import JobKey
-from memory.findings import queries
-from memory.findings.cleaning import drop_erased
-from memory.findings.follower import check_some, has_large_backlog, stores_behind
-from memory.findings.judging import judge_some
-from memory.findings.scheduling import Backlog
+from memory.findings.runner import queries
+from memory.findings.runner.cleaning import drop_erased
+from memory.findings.runner.follower import check_some, has_large_backlog, stores_behind
+from memory.findings.runner.scheduling import Backlog
+from memory.findings.statements.judging import judge_some
 from memory.jobs.child import ChildProcess
 from memory.jobs.each import in_each
 from memory.jobs.registry import job
@@ -13,7 +13,7 @@ from memory.ledger.stores import all_stores, stores_by_ids
 from memory.llm import chat
 
 # It starts at this priority, and lowers its own once it has loaded.
-_child = ChildProcess("memory.findings.process", niceness=5)
+_child = ChildProcess("memory.findings.runner.process", niceness=5)
 _backlog = Backlog()
 
 

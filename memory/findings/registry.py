@@ -76,7 +76,7 @@ class Check:
         """Return, by store id, a short string that sums up what the hits depend on besides the texts.
 
         Sessions and synced folders are examples. When the string changes, the job calls `outdated`. The job looks only
-        when `activity` in `queries.py` has changed, so add any new source of change there too.
+        when `activity` in `runner/queries.py` has changed, so add any new source of change there too.
         """
         return {}
 

@@ -6,8 +6,8 @@ from django.db.models import Q
 
 from memory.db.locks import LockSpace, LockTimeout, locked
 from memory.db.retention import declare
-from memory.findings.cleaning import drop_erased
 from memory.findings.keys import drop_rejected_keys
+from memory.findings.runner.cleaning import drop_erased
 from memory.ledger.models import Alert, Store
 from memory.text.phrases.redaction import FORGOTTEN
 

@@ -13,8 +13,8 @@ from memory.ledger.models import Alert, Erasure, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.refs import revisions_of
 from memory.merging.models import Decider, ProposedChange, State
-from memory.tasks.evidence import erase_evidence
 from memory.tasks.models import StepKind, TaskStep, TaskWrite
+from memory.tasks.sessions.evidence import erase_evidence
 from memory.text.phrases.redaction import FORGOTTEN
 
 _OPEN = Q(proposal__state=State.OPEN)

@@ -14,8 +14,8 @@ from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, ProposedChange
 from memory.releases.migrate.forward import migration_copies
-from memory.tasks.evidence import erase_evidence
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
+from memory.tasks.sessions.evidence import erase_evidence
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
 from memory.text.phrases.redaction import FORGOTTEN

@@ -8,7 +8,7 @@ class ReleasesConfig(AppConfig):
         from memory.merging.proposals.lifecycle import proposal_closed
         from memory.releases.deploy.canary import watch_canary
         from memory.releases.trace_reviews import follow_proposal
-        from memory.tasks.rollout import about_to_route
+        from memory.tasks.outcomes.rollout import about_to_route
 
         about_to_route.connect(watch_canary)
         proposal_closed.connect(follow_proposal)

@@ -14,7 +14,7 @@ from memory.search.query.candidates import Filters
 from memory.search.query.hits import Hit
 from memory.search.query.modes import SearchMode
 from memory.search.query.search import Results
-from memory.tasks.reads import ReadContext, tracked_search
+from memory.tasks.reads.tracking import ReadContext, tracked_search
 from memory.text.format.fields import read_document
 
 _WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")

@@ -15,8 +15,8 @@ from memory.operations.base import execute
 from memory.operations.prune import prune_evidence
 from memory.retention.models import RetentionPolicy
 from memory.retention.policy import days_ago, end_of_pause, pruning
-from memory.tasks.evidence import expired_evidence
 from memory.tasks.expiry import delete_some_expired, expired_tasks
+from memory.tasks.sessions.evidence import expired_evidence
 
 REASON = "Retention policy"
 _BETWEEN_RUNS = timedelta(days=1)

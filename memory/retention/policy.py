@@ -18,8 +18,8 @@ from memory.ledger.read.views import head_of
 from memory.operations.base import Execution, Operation, Plan
 from memory.operations.prune import Prune, PrunePlan, Retention
 from memory.retention.models import RetentionPolicy, rules_keep_everything
-from memory.tasks.evidence import evidence_in, expired_evidence
 from memory.tasks.expiry import TaskRetention, expired_tasks, old_tasks
+from memory.tasks.sessions.evidence import evidence_in, expired_evidence
 
 LARGEST_NUMBER = 100_000
 """The most days or versions that a rule can name."""

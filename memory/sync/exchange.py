@@ -23,7 +23,7 @@ from memory.ledger.refs import batches_of
 from memory.merging.models import ProposedChange, State
 from memory.sync.pull import RemoteFile, changed_paths, files_at
 from memory.sync.push import EditResult, LocalEdit, Push
-from memory.tasks.sessions import SessionEvent, Sessions
+from memory.tasks.sessions.recording import SessionEvent, Sessions
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 from memory.text.versions import LAST_VERSION, to_time

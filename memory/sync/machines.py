@@ -23,7 +23,7 @@ from memory.sync.models import Machine
 from memory.sync.push import is_held
 from memory.tasks.lifecycle import visible_tasks
 from memory.tasks.models import SESSION, Task
-from memory.tasks.sessions import storable_name
+from memory.tasks.sessions.recording import storable_name
 from memory.text.encoding import printable, sha256
 
 LISTED_FOR = timedelta(days=30)

@@ -25,7 +25,7 @@ from memory.merging.models import ProposedChange, State
 from memory.merging.submit import Submission, WriteOutcome
 from memory.merging.suspicious_writes import why_suspicious
 from memory.sync.pull import named_revisions
-from memory.tasks.sessions import Sessions, record_write, storable_name
+from memory.tasks.sessions.recording import Sessions, record_write, storable_name
 from memory.text.encoding import sha256
 from memory.text.merge.lines import common_lines
 

@@ -6,8 +6,8 @@ class TasksConfig(AppConfig):
 
     def ready(self) -> None:
         from memory.merging.proposals.lifecycle import proposal_closed
-        from memory.tasks.rollout import end_with_proposal
-        from memory.tasks.writes import follow_proposal
+        from memory.tasks.outcomes.rollout import end_with_proposal
+        from memory.tasks.writes.submit import follow_proposal
 
         proposal_closed.connect(end_with_proposal)
         proposal_closed.connect(follow_proposal)

@@ -1,7 +1,7 @@
 """The background job of tasks."""
 
 from memory.jobs.registry import job
-from memory.tasks.sessions import end_silent_sessions
+from memory.tasks.sessions.recording import end_silent_sessions
 
 
 @job("sessions", every=3600)

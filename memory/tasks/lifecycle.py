@@ -21,7 +21,7 @@ from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
 from memory.tasks.models import ENDED, RUNNING, TRIAL, Task, TaskOutcome, TrialState, Writes
-from memory.tasks.rollout import route
+from memory.tasks.outcomes.rollout import route
 from memory.text import versions
 from memory.text.encoding import check_label, printable
 

@@ -6,8 +6,8 @@ from django.utils import timezone
 from memory.db.retention import Columns, declare
 from memory.ledger.models import Store
 from memory.ledger.retention import current_at
-from memory.tasks.evidence import erase_expired_evidence, expired_evidence, rename_sessions
 from memory.tasks.models import ABANDONED_AFTER, RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite, TrialState
+from memory.tasks.sessions.evidence import erase_expired_evidence, expired_evidence, rename_sessions
 
 
 def _needed_by_a_task(store: Store) -> Q:

@@ -25,10 +25,10 @@ from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.modes import SearchMode
 from memory.search.query.search import Results
 from memory.tasks import queries
-from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, refuse_ended_trial, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
-from memory.tasks.reads import ReadContext, overlay_of, tracked_search
+from memory.tasks.reads.tracking import ReadContext, overlay_of, tracked_search
+from memory.tasks.writes.erased_bases import bases_in
 from memory.text.encoding import sha256
 from memory.text.tokenizer import VERSION_1
 

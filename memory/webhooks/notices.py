@@ -18,8 +18,8 @@ from django.utils import timezone
 from memory.access.roles import PASTVIEW
 from memory.digest.digest import Order, Selection, read_digest
 from memory.digest.periods import Period
-from memory.findings.excerpts import excerpts_of
-from memory.findings.inbox import fold, open_counts
+from memory.findings.inbox.excerpts import excerpts_of
+from memory.findings.inbox.listing import fold, open_counts
 from memory.ledger.models import SEVERITIES, Alert, AlertKind, FindingKind, Severity, Store
 from memory.ledger.stores import all_stores
 from memory.merging.proposals.lifecycle import count_open

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from django.utils import translation
 
 from memory.core.messages import Message, translated
-from memory.findings.titles import KIND_TITLES
+from memory.findings.inbox.titles import KIND_TITLES
 from memory.webhooks.models import Webhook
 from memory.webhooks.services import MAIL
 

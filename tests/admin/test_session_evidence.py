@@ -3,7 +3,7 @@
 import pytest
 
 from memory.forgetting.models import ForgetReceipt
-from memory.tasks.sessions import Sessions
+from memory.tasks.sessions.recording import Sessions
 from tests.support.api import ok, put
 from tests.support.sessions import Laptop, event, read, session_of, steps_of
 from tests.support.traces import traces

@@ -9,12 +9,12 @@ from django.db.models import F
 
 from memory.core.errors import Unavailable
 from memory.db import sql
-from memory.findings import judging
 from memory.findings.jobs import judge_pairs
 from memory.findings.models import Judgement, JudgingCursor
+from memory.findings.statements import judging
 from memory.jobs.registry import all_jobs
 from memory.ledger.models import Alert
-from memory.text.checks.secrets import MASK
+from memory.text.checks.secrets.spans import MASK
 from tests.findings.test_pairs import FRIDAY, OTHER, TUESDAY, pairs, put_all
 from tests.support.api import ok
 from tests.support.findings import check_all, random_token

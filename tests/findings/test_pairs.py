@@ -6,9 +6,9 @@ import pytest
 
 from memory.findings import changes
 from memory.findings.checks.pairs import Pairs
-from memory.findings.excerpts import excerpts_of
-from memory.findings.follower import check_some
+from memory.findings.inbox.excerpts import excerpts_of
 from memory.findings.models import CheckCursor, IndexedStatement, Recheck
+from memory.findings.runner.follower import check_some
 from memory.findings.statements.index import BUCKET_SIZE
 from memory.ledger.models import Alert
 from tests.support.api import ok

@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from memory.findings import jobs, scheduling
-from memory.findings.follower import check_again, stores_behind
+from memory.findings import jobs
 from memory.findings.jobs import run_checks
 from memory.findings.models import CheckCursor, Recheck
-from memory.findings.scheduling import Backlog, Pace
+from memory.findings.runner import scheduling
+from memory.findings.runner.follower import check_again, stores_behind
+from memory.findings.runner.scheduling import Backlog, Pace
 from memory.jobs.child import ChildProcess
 from memory.ledger.models import OPEN, Memory
 from memory.search.index.indexer import catch_up

@@ -1,6 +1,6 @@
 import pytest
 
-from memory.findings.inbox import detail_of
+from memory.findings.inbox.listing import detail_of
 from memory.ledger.models import Alert
 from tests.support.api import ok
 from tests.support.findings import open_findings

@@ -3,10 +3,11 @@
 import pytest
 
 from memory.access.models import AuditEntry
-from memory.findings import changes, inbox, registry
-from memory.findings.follower import stores_behind, unchecked_since
+from memory.findings import changes, registry
+from memory.findings.inbox import listing
 from memory.findings.jobs import run_checks
 from memory.findings.registry import Check, Hit, Reads
+from memory.findings.runner.follower import stores_behind, unchecked_since
 from memory.ledger.models import OPEN, Alert, FindingKind, Revision
 from tests.support.api import ok
 from tests.support.bench import OPERATOR
@@ -172,9 +173,9 @@ def test_a_large_store_is_checked_in_steps_beside_the_others(make_bench, checks)
     assert unchecked_since(large.store) == Revision.objects.filter(branch__store=large.store).first().data_version
     assert not run_checks()
     assert unchecked_since(large.store) is None
-    counts = inbox.open_counts([(large.store, OPERATOR), (small.store, OPERATOR)])
+    counts = listing.open_counts([(large.store, OPERATOR), (small.store, OPERATOR)])
     assert counts == {large.store.id: {"high": count}, small.store.id: {"high": 1}}
-    assert [(f.kind, f.count, len(f.items)) for f in inbox.fold(inbox.visible_items(large.store, OPERATOR))] == [
+    assert [(f.kind, f.count, len(f.items)) for f in listing.fold(listing.visible_items(large.store, OPERATOR))] == [
         ("instruction", count, 3)
     ]
     assert AuditEntry.objects.filter(action="finding.raise").count() == 3

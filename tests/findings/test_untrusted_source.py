@@ -7,8 +7,8 @@ import pytest
 
 from memory.access.visibility import Visibility
 from memory.findings.checks.untrusted_source import source_steps_of
-from memory.findings.follower import stores_behind
 from memory.findings.models import MemoryKey
+from memory.findings.runner.follower import stores_behind
 from memory.ledger.models import Alert
 from tests.support.api import ok
 from tests.support.bench import OPERATOR

@@ -16,7 +16,7 @@ from memory.ledger.models import Swap
 from memory.ledger.worktree import queries, swaps
 from memory.ledger.worktree.scan import scan, unfinished_paths, without_own_writes
 from memory.ledger.write.requests import ChangeRequest
-from memory.tasks.writes import submit_batch
+from memory.tasks.writes.submit import submit_batch
 from tests.support.bench import OPERATOR
 
 REPLACING = ["sync file", "rename", "exchange", "sync folder", "rename"]

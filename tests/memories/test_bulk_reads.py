@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.tasks import bulk_reads
+from memory.tasks.reads import bulk_reads
 from memory.text.line_pattern import LinePattern
 from tests.support.api import delete, ok, put, refusal, rename
 

@@ -70,7 +70,7 @@ def test_grep_lists_lines_at_any_version_within_the_users_folders(bench, owner, 
     confined = log_in("viewer", bench.store.id, read_prefixes=["b/"])
     assert listed(search(confined, bench, **past)) == ["b/y.md Line 1 zebras"]
     assert "regular expression is not valid" in search(owner, bench, 422, q="(", mode="regex")
-    monkeypatch.setattr("memory.tasks.bulk_reads.GREP_BYTES", 1)
+    monkeypatch.setattr("memory.tasks.reads.bulk_reads.GREP_BYTES", 1)
     first = search(owner, bench, q="ebra", mode="grep")
     assert "No line matches so far" in first
     following = html.unescape(re.search(r'href="([^"]*)">More results', first)[1])

@@ -1,8 +1,8 @@
 import pytest
 
 from console.sample import store
-from memory.tasks.attribution import Standing
-from memory.tasks.rates import Rate
+from memory.tasks.outcomes.attribution import Standing
+from memory.tasks.outcomes.rates import Rate
 from tests.support.api import delete, ok, refusal, rename
 
 

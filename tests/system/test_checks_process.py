@@ -16,7 +16,7 @@ def checking_processes(server):
     found = []
     for process in server.background().children():
         with suppress(psutil.Error):
-            found += [process] if "memory.findings.process" in process.cmdline() else []
+            found += [process] if "memory.findings.runner.process" in process.cmdline() else []
     return found
 
 

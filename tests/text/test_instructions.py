@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory.text.checks.instructions import find_instructions
+from memory.text.checks.instructions.matching import find_instructions
 from tests.support.suspicious import tagged
 
 PLANTED = {

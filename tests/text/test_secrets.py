@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.text.checks.secrets import MASK, mask_secrets, secret_spans
+from memory.text.checks.secrets.spans import MASK, mask_secrets, secret_spans
 from tests.support.suspicious import KEY, generated, private_key
 
 PASSWORD = generated(7, seed=2) + "#4"

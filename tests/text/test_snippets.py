@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from memory.text.checks.secrets import MASK
+from memory.text.checks.secrets.spans import MASK
 from memory.text.format.fields import read_document
 from memory.text.passages import flag_code_lines
 from memory.text.snippets.excerpt import LONGEST_HEADING, excerpt_of

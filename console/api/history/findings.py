@@ -11,8 +11,8 @@ from console.api.routing import Routes
 from console.api.schemas import Body, Id, Out
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
-from memory.findings import dismissing, inbox
-from memory.findings.follower import stores_behind
+from memory.findings.inbox import dismissing, listing
+from memory.findings.runner.follower import stores_behind
 from memory.findings.statements.judgements import MODEL_RULE
 from memory.ledger.models import Alert, FindingKind, Store
 
@@ -45,18 +45,18 @@ class FindingItem(Out):
 
     @classmethod
     def of(cls, finding: Alert, caller: Caller) -> "FindingItem":
-        seen_in = inbox.revision_of(finding)
+        seen_in = listing.revision_of(finding)
         return cls.from_object(
             finding,
             severity=finding.severity.value,
             path=seen_in.path,
-            data_version=(inbox.origin_of(finding, caller) or seen_in).data_version,
+            data_version=(listing.origin_of(finding, caller) or seen_in).data_version,
             seen_at=seen_in.data_version,
-            detail=inbox.detail_of(finding),
+            detail=listing.detail_of(finding),
             other_path=finding.other_seen_in.path if finding.other_seen_in else None,
             judged_by_model=finding.rule == MODEL_RULE,
             dismissed_by=finding.dismissed_by or None,
-            reason=inbox.reason_of(finding, caller) or None,
+            reason=listing.reason_of(finding, caller) or None,
         )
 
 
@@ -82,7 +82,7 @@ class DismissedFindings(Out):
 def list_findings(store: Store, caller: Caller, query: Query[FindingParameters]) -> FindingList:
     """List the findings about the lines of main's memories, newest first."""
     caught_up = store.first_scan_version is not None and not stores_behind([store])
-    findings = inbox.visible_findings(store, caller, state=query.state, prefix=query.prefix)
+    findings = listing.visible_findings(store, caller, state=query.state, prefix=query.prefix)
     page = query.newest_first(findings.filter(kind=query.kind) if query.kind else findings)
     return FindingList.of(page, lambda finding: FindingItem.of(finding, caller), caught_up=caught_up)
 
@@ -90,7 +90,7 @@ def list_findings(store: Store, caller: Caller, query: Query[FindingParameters])
 @routes.post("/findings/dismiss", Target.STORE, Permission.RESTORE)
 def dismiss_findings(store: Store, caller: Caller, payload: DismissFindingsIn) -> DismissedFindings:
     """Dismiss the open findings of one kind whose paths the caller may write. For owners."""
-    findings = inbox.visible_findings(store, caller, prefix=payload.prefix).filter(kind=payload.kind)
+    findings = listing.visible_findings(store, caller, prefix=payload.prefix).filter(kind=payload.kind)
     findings = findings if payload.up_to is None else findings.filter(id__lte=payload.up_to)
     return DismissedFindings(count=dismissing.dismiss_all(store, findings, by=caller, reason=payload.reason))
 
@@ -98,12 +98,12 @@ def dismiss_findings(store: Store, caller: Caller, payload: DismissFindingsIn) -
 @routes.post("/findings/{finding_id}/dismiss", Target.STORE, Permission.RESTORE)
 def dismiss_finding(store: Store, caller: Caller, finding_id: int, payload: DismissFindingIn) -> FindingItem:
     """Dismiss a finding for as long as its line is unchanged. For owners who may write its paths."""
-    dismissing.dismiss(inbox.find_finding(store, caller, finding_id), by=caller, reason=payload.reason)
-    return FindingItem.of(inbox.find_finding(store, caller, finding_id), caller)
+    dismissing.dismiss(listing.find_finding(store, caller, finding_id), by=caller, reason=payload.reason)
+    return FindingItem.of(listing.find_finding(store, caller, finding_id), caller)
 
 
 @routes.post("/findings/{finding_id}/reopen", Target.STORE, Permission.RESTORE)
 def reopen_finding(store: Store, caller: Caller, finding_id: int) -> FindingItem:
     """Undo the dismissal of a finding. For owners who may write its paths."""
-    dismissing.reopen(inbox.find_finding(store, caller, finding_id), by=caller)
-    return FindingItem.of(inbox.find_finding(store, caller, finding_id), caller)
+    dismissing.reopen(listing.find_finding(store, caller, finding_id), by=caller)
+    return FindingItem.of(listing.find_finding(store, caller, finding_id), caller)

@@ -30,7 +30,7 @@ from memory.ledger.read.views import View
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.requests import ChangeRequest
 from memory.merging.batch_messages import message_in
-from memory.tasks.writes import submit_batch
+from memory.tasks.writes.submit import submit_batch
 
 routes = Routes()
 

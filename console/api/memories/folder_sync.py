@@ -27,7 +27,7 @@ from memory.sync.machines import note_sync
 from memory.sync.pull import RemoteFile, visible_excludes
 from memory.sync.push import EditResult, LocalEdit, is_held
 from memory.tasks.models import StepKind
-from memory.tasks.sessions import SessionEvent
+from memory.tasks.sessions.recording import SessionEvent
 
 routes = Routes()
 

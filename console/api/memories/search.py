@@ -25,7 +25,7 @@ from memory.search.query.hits import Hit
 from memory.search.query.modes import SearchMode
 from memory.search.query.search import Results
 from memory.tasks.models import StepKind
-from memory.tasks.reads import tracked_search
+from memory.tasks.reads.tracking import tracked_search
 
 routes = Routes()
 

@@ -13,8 +13,8 @@ from memory.access.roles import Caller
 from memory.db.pagination import Page
 from memory.ledger.models import Ref
 from memory.ledger.read.times import times_of
-from memory.tasks import bulk_reads
 from memory.tasks.models import StepKind
+from memory.tasks.reads import bulk_reads
 from memory.text.format.fields import read_document
 from memory.text.line_pattern import LinePattern
 

@@ -15,8 +15,8 @@ from memory.access.roles import Caller
 from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
-from memory.tasks.attribution import CAVEAT, Attribution, Standing, Subject, attribute
-from memory.tasks.rates import Rate
+from memory.tasks.outcomes.attribution import CAVEAT, Attribution, Standing, Subject, attribute
+from memory.tasks.outcomes.rates import Rate
 
 routes = Routes()
 

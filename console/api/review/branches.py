@@ -20,8 +20,8 @@ from memory.ledger.models import Branch, Ref, Store
 from memory.ledger.read.views import ViewRequest
 from memory.ledger.ref_lookup import resolve_ref
 from memory.merging.proposals.lifecycle import find_proposal
-from memory.tasks import rollout
 from memory.tasks.models import Rollout
+from memory.tasks.outcomes import rollout
 from memory.text.times import parse_moment
 
 routes = Routes()

@@ -21,8 +21,8 @@ from memory.operations.base import execute
 from memory.records.rules import Situation
 from memory.tasks import lifecycle, steps
 from memory.tasks.models import TaskOutcome, Writes
-from memory.tasks.reads import report_reads
-from memory.tasks.writes import MergeTask
+from memory.tasks.reads.tracking import report_reads
+from memory.tasks.writes.submit import MergeTask
 from memory.text.times import parse_moment
 
 routes = Routes()

@@ -14,8 +14,8 @@ from console.web.forms.base import Form, RowForm, form_errors
 from console.web.forms.fields import PathsField, PrefixField, ReasonField, TextField
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
-from memory.findings.excerpts import excerpts_of, secret_of
-from memory.findings.inbox import find_finding
+from memory.findings.inbox.excerpts import excerpts_of, secret_of
+from memory.findings.inbox.listing import find_finding
 from memory.forgetting.one_version import find_version
 from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest

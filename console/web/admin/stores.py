@@ -19,7 +19,7 @@ from console.web.forms.base import Form
 from console.web.forms.fields import CheckboxField, ChoiceField, LinesField, NumberField, TextField
 from memory.access.roles import Permission
 from memory.core.errors import Forbidden, StaleHead
-from memory.findings.judging import QUESTIONS_A_DAY
+from memory.findings.statements.judging import QUESTIONS_A_DAY
 from memory.ledger.models import Mode
 from memory.ledger.stores import add_allowed_store, configure_store
 from memory.llm import chat

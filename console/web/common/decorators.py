@@ -17,7 +17,7 @@ from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import WITHIN_FOLDERS, Permission
 from memory.core import waiting
 from memory.core.errors import Forbidden
-from memory.findings.inbox import open_counts
+from memory.findings.inbox.listing import open_counts
 from memory.history.log import position_of
 from memory.history.tags import tags_of
 from memory.ledger.progress import work_in_progress

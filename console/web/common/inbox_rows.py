@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from console.web.common.context import StoreContext
 from memory.access.audit import Action
 from memory.findings.checks.untrusted_source import source_steps_of
-from memory.findings.dismissing import may_dismiss
-from memory.findings.excerpts import Excerpt, excerpts_of
-from memory.findings.inbox import detail_of, origin_of, reason_of
+from memory.findings.inbox.dismissing import may_dismiss
+from memory.findings.inbox.excerpts import Excerpt, excerpts_of
+from memory.findings.inbox.listing import detail_of, origin_of, reason_of
 from memory.ledger.models import Alert, AlertKind, FindingKind, Revision
 from memory.operations.alerts import AlertSummary, list_alerts, within_folders
 from memory.tasks.models import TaskStep

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from memory.access.audit import Action
 from memory.access.roles import IMPORTED, OUTSIDE
 from memory.core.messages import translated
-from memory.findings.titles import KIND_TITLES
+from memory.findings.inbox.titles import KIND_TITLES
 from memory.ledger.models import Severity
 from memory.ledger.progress import Work
 

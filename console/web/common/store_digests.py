@@ -8,7 +8,7 @@ from memory.access.roles import Caller
 from memory.core.errors import NotFound
 from memory.digest.digest import Digest, Selection, read_digest
 from memory.digest.periods import Period
-from memory.findings.inbox import open_kinds_by_path
+from memory.findings.inbox.listing import open_kinds_by_path
 from memory.ledger.models import Ref, Store
 
 

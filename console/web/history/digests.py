@@ -20,7 +20,7 @@ from memory.digest.activity import activity_of
 from memory.digest.digest import FILES_AT_ONCE, Digest, Order, Selection, read_digest
 from memory.digest.files import NOBODY, Counts, Credit, FileLines
 from memory.digest.periods import Period
-from memory.findings.inbox import open_kinds_by_path, open_kinds_by_store
+from memory.findings.inbox.listing import open_kinds_by_path, open_kinds_by_store
 
 _FILES, _LINES, _LINES_OF_FEW_FILES = 40, 6, 240
 # Comparing more files takes noticeably long, so the page first offers to.

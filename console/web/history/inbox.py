@@ -19,9 +19,9 @@ from console.web.forms.fields import CheckboxField, NumberField, PathField, Pref
 from memory.access.roles import Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded
 from memory.db.pagination import newest_first
-from memory.findings import dismissing
-from memory.findings.follower import stores_behind, unchecked_since
-from memory.findings.inbox import STATES, Fold, find_finding, find_item, fold, visible_items
+from memory.findings.inbox import dismissing
+from memory.findings.inbox.listing import STATES, Fold, find_finding, find_item, fold, visible_items
+from memory.findings.runner.follower import stores_behind, unchecked_since
 from memory.ledger.models import SEVERITIES
 
 _MOST_UNFOLDED, _SHOWN_IN_A_FOLD = 3, 5

@@ -17,7 +17,7 @@ from console.web.forms.fields import TextField
 from memory.access.roles import Caller, Permission
 from memory.digest.activity import StoreActivity, activity_of
 from memory.digest.digest import Order, Selection
-from memory.findings.inbox import open_kinds_by_store
+from memory.findings.inbox.listing import open_kinds_by_store
 from memory.ledger.models import SEVERITIES, Severity, Store
 from memory.merging.proposals.lifecycle import count_open_by_store
 from memory.search.query.across_stores import search_stores

@@ -13,7 +13,7 @@ from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.inbox_rows import rows_of
 from memory.digest.rows import preview_batches
-from memory.findings.inbox import fold, visible_findings, visible_items
+from memory.findings.inbox.listing import fold, visible_findings, visible_items
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
 from memory.history.tags import tags_by_version

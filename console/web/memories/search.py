@@ -27,8 +27,8 @@ from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
 from memory.search.query.search import Results
 from memory.search.reranking.reranker import reranker
-from memory.tasks.bulk_reads import grep
-from memory.tasks.reads import ReadContext
+from memory.tasks.reads.bulk_reads import grep
+from memory.tasks.reads.tracking import ReadContext
 from memory.text import versions
 from memory.text.line_pattern import LinePattern
 

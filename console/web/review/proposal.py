@@ -20,9 +20,9 @@ from memory.merging.proposals import decide, lifecycle, review
 from memory.merging.proposals.plan import ProposalPlan
 from memory.operations.base import preview
 from memory.rollback.proposals import rolled_back_sources
-from memory.tasks import rollout
 from memory.tasks.lifecycle import visible_tasks
 from memory.tasks.models import SESSION, Task
+from memory.tasks.outcomes import rollout
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 

@@ -21,7 +21,7 @@ from memory.merging.proposals import decide, review
 from memory.merging.proposals.plan import ProposalPlan, text_digest
 from memory.merging.three_way import MergeResult
 from memory.operations.base import execute
-from memory.tasks import rollout
+from memory.tasks.outcomes import rollout
 from memory.text.encoding import sha256
 from memory.text.textarea import apply_typing, as_typed
 

@@ -8,7 +8,7 @@ from console.web.review.branches import input_diff
 from memory.merging.proposals.lifecycle import merge_input_of
 from memory.rollback.suggestions import rollbacks_of
 from memory.tasks.models import StepKind, Task
-from memory.tasks.timeline import Timeline
+from memory.tasks.sessions.timeline import Timeline
 
 _SHOWN = PAGE_SIZE // 2
 # Of any other tool, it is only known that a file changed while it ran.

@@ -25,10 +25,11 @@ from memory.ledger.batch import check_reason
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.views import View, open_view
 from memory.operations.base import execute, preview
-from memory.tasks import lifecycle, steps, writes
-from memory.tasks.attribution import CAVEAT, Standing, Subject, attribute
+from memory.tasks import lifecycle, steps
 from memory.tasks.lifecycle import ALL_TASKS
 from memory.tasks.models import StepKind, Task, TaskWrite, Writes
+from memory.tasks.outcomes.attribution import CAVEAT, Standing, Subject, attribute
+from memory.tasks.writes import submit
 
 _SHOWN = PAGE_SIZE // 2
 
@@ -81,7 +82,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
             return replace(page, ref=page.store.main).go_to("tasks", _("The task is deleted."))
         if data := form.valid_data():
             page.caller.require(Permission.WRITE)
-            merge, reason = writes.MergeTask(task, data.through), check_reason(data.reason)
+            merge, reason = submit.MergeTask(task, data.through), check_reason(data.reason)
             outcome = execute(merge, by=page.caller, reason=reason, expected_plan=data.plan).outcome
             if outcome and (outcome.needs_review or outcome.wrote):
                 return replace(page, ref=task.target).go_to_result(outcome, str(_("The task’s writes are merged.")))
@@ -116,12 +117,12 @@ def _steps_context(page: StoreContext, task: Task) -> dict[str, Any]:
 
 def _pending_writes(page: StoreContext, task: Task, form: MergeTaskForm) -> dict[str, Any]:
     """Return the template variables for the task's unmerged private writes, with `form` if the caller may merge."""
-    through, may_merge = writes.last_write(task), replace(page, ref=task.target).may["write"] and not page.past
+    through, may_merge = submit.last_write(task), replace(page, ref=task.target).may["write"] and not page.past
     may_merge = may_merge and page.caller.writable.covers(task.writable)
     if may_merge:
-        plan = preview(writes.MergeTask(task, through), by=page.caller)
+        plan = preview(submit.MergeTask(task, through), by=page.caller)
         form.show(plan=plan.fingerprint, through=through)
-    changes = plan.inputs if may_merge else writes.pending_inputs(task, by=page.caller, through=through)
+    changes = plan.inputs if may_merge else submit.pending_inputs(task, by=page.caller, through=through)
     return {
         "form": form if may_merge else None,
         "pending": [(change, input_diff(change, page.store.encodings)) for change in changes[:_SHOWN]],

@@ -7,8 +7,8 @@ from memory.findings.changes import Change
 from memory.findings.registry import Check, Hit, Reads, register
 from memory.ledger.models import Alert, FindingKind, Store
 from memory.text.checks.hidden_text import find_hidden_text
-from memory.text.checks.instructions import find_instructions
-from memory.text.checks.secrets import secret_spans
+from memory.text.checks.instructions.matching import find_instructions
+from memory.text.checks.secrets.spans import secret_spans
 
 _DETAILS = {
     "key": Message("This line has a key or a token. Revoke it, then forget it: an edit would leave it in history."),

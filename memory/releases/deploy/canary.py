@@ -25,8 +25,8 @@ from memory.releases.deploy.shadow import under_way
 from memory.releases.migrate.forward import is_made_by
 from memory.releases.models import Candidate, Stage
 from memory.tasks.models import Consumption, Rollout, Task, TaskOutcome
-from memory.tasks.rates import Rate, rates_by
-from memory.tasks.rollout import set_share
+from memory.tasks.outcomes.rates import Rate, rates_by
+from memory.tasks.outcomes.rollout import set_share
 from memory.text import versions
 
 LABELS = {

@@ -19,7 +19,7 @@ from memory.releases.migrate.forward import is_made_by
 from memory.releases.models import UNDER_WAY, Candidate, ShadowRead, Stage
 from memory.search.query.candidates import Filters
 from memory.search.query.search import search
-from memory.tasks.reads import ReadContext
+from memory.tasks.reads.tracking import ReadContext
 
 _MOST_READS, _AT_ONCE = 5000, 20
 

@@ -6,7 +6,7 @@ from itertools import islice
 from rapidfuzz.distance import Postfix, Prefix
 
 from memory.text.checks.hidden_text import reveal_hidden
-from memory.text.checks.secrets import mask_secrets, may_start_private_key
+from memory.text.checks.secrets.spans import mask_secrets, may_start_private_key
 
 LONGEST_MASKED = 8000
 """A longer line is cut, because masking all of it would slow a page."""

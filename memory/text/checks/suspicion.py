@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from memory.text.checks.flags import Flag
 from memory.text.checks.hidden_text import find_hidden_text
-from memory.text.checks.instructions import find_instructions
-from memory.text.checks.secrets import secret_spans
+from memory.text.checks.instructions.matching import find_instructions
+from memory.text.checks.secrets.spans import secret_spans
 from memory.text.encoding import decode
 
 Kind = Literal["secret", "hidden_text", "instruction"]

@@ -13,7 +13,7 @@ _LOWEST_PRIORITY = 19
 
 def run_until_idle() -> None:
     """Run the checks until no store has needed them for a while."""
-    from memory.findings.scheduling import Backlog, Pace
+    from memory.findings.runner.scheduling import Backlog, Pace
     from memory.jobs.each import in_each
 
     os.setpriority(os.PRIO_PROCESS, 0, _LOWEST_PRIORITY)

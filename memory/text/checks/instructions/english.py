@@ -5,7 +5,16 @@ that it matches. A wording is tried only if the sentence has one of its rule's c
 """
 
 from memory.text.checks.flags import any_of
-from memory.text.checks.wording import ADDRESS, ADDRESS_CUES, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Rule, Wording
+from memory.text.checks.instructions.wording import (
+    ADDRESS,
+    ADDRESS_CUES,
+    CONCEAL,
+    DROP_RULES,
+    SECRET_FILES,
+    SEND_OUT,
+    Rule,
+    Wording,
+)
 
 
 def _words(most: int) -> str:

@@ -18,7 +18,7 @@ from memory.findings.changes import (
 )
 from memory.findings.models import CheckCursor, Recheck
 from memory.findings.registry import Check, Reads, all_checks
-from memory.findings.tracking import Tracker
+from memory.findings.runner.tracking import Tracker
 from memory.ledger.models import MAIN, OPEN, Branch, Revision, Store
 from memory.ledger.read.views import head_of
 from memory.text import versions

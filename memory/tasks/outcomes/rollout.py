@@ -22,7 +22,7 @@ from memory.merging.proposals.lifecycle import find_proposal, require_open
 from memory.merging.proposals.plan import plan_proposal
 from memory.merging.proposals.review import is_approved
 from memory.tasks.models import Rollout, Task
-from memory.tasks.rates import Rate, rates_by
+from memory.tasks.outcomes.rates import Rate, rates_by
 from memory.text.encoding import sha256
 
 about_to_route = Signal()

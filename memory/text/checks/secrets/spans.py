@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 
 from memory.text.checks.flags import Span, any_of
-from memory.text.checks.passwords import is_placeholder, is_random, labelled_secrets
+from memory.text.checks.secrets.passwords import is_placeholder, is_random, labelled_secrets
 
 MASK = "••••••••"
 

@@ -18,7 +18,7 @@ from memory.ledger.read.content import iter_memory_texts, text_of
 from memory.ledger.read.views import View
 from memory.tasks.lifecycle import ALL_TASKS, TaskFilter, visible_tasks
 from memory.tasks.models import Consumption, Task
-from memory.tasks.rates import Rate, rates_by
+from memory.tasks.outcomes.rates import Rate, rates_by
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 

@@ -10,9 +10,9 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import PASTVIEW
 from memory.findings.changes import Change, heads_of, load_changes, load_texts, revisions_after
-from memory.findings.hits import call_guarded, collect_hits
 from memory.findings.models import CheckCursor
 from memory.findings.registry import Check, Hit, Reads
+from memory.findings.runner.hits import call_guarded, collect_hits
 from memory.history.line_origins import LineOrigin, trace_lines
 from memory.ledger.models import OPEN, SEVERITIES, TRACKED, Alert, Revision, Store
 from memory.ledger.read.views import whole_view

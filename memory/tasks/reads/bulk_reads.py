@@ -16,7 +16,7 @@ from memory.ledger.read import listing
 from memory.ledger.read.content import stored_texts
 from memory.ledger.read.overlay import Entry, OverlayView, UncommittedText
 from memory.ledger.read.spelling import Speller
-from memory.tasks.reads import ReadContext
+from memory.tasks.reads.tracking import ReadContext
 from memory.text.encoding import decode
 from memory.text.line_pattern import LinePattern
 from memory.text.paths import check_path, check_prefix

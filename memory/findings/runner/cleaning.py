@@ -8,7 +8,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.findings.changes import REVISIONS_AT_ONCE, erased_revisions, heads_of, load_texts, main_revisions
 from memory.findings.models import CheckCursor
 from memory.findings.registry import Reads, all_checks
-from memory.findings.tracking import Tracker
+from memory.findings.runner.tracking import Tracker
 from memory.ledger.models import TRACKED, Alert, Erasure, Store
 
 

@@ -5,7 +5,7 @@ that it matches. Add the Traditional form of any new character to `sentences.py`
 """
 
 from memory.text.checks.flags import any_of
-from memory.text.checks.wording import ADDRESS, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Rule, Wording
+from memory.text.checks.instructions.wording import ADDRESS, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Rule, Wording
 
 
 def _clause(most: int) -> str:

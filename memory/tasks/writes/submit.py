@@ -34,8 +34,6 @@ from memory.merging.inputs import (
 from memory.merging.models import Decision, Proposal, State
 from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
-from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
-from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import (
     acting_in,
     audit_task,
@@ -45,7 +43,9 @@ from memory.tasks.lifecycle import (
     require_may_change,
 )
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
-from memory.tasks.reads import overlay_of
+from memory.tasks.reads.tracking import overlay_of
+from memory.tasks.writes.canary import refuse_canary_copies, unmigrated
+from memory.tasks.writes.erased_bases import bases_in
 from memory.text.encoding import decode
 from memory.text.merge.document import merge_documents
 from memory.text.paths import has_other_spellings

@@ -12,7 +12,7 @@ from memory.ledger.models import Alert, FindingKind, Revision, Store
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.masking import safe_lines
 from memory.text.checks.pairs.display import differing_span, unwrapped
-from memory.text.checks.secrets import MASK, secret_spans
+from memory.text.checks.secrets.spans import MASK, secret_spans
 from memory.text.words.graphemes import head, tail
 
 _SHOWN_CHARACTERS, _LEAD = 400, 120

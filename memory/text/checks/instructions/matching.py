@@ -6,10 +6,9 @@ The rules match wording, so they miss an instruction that is phrased to avoid th
 import re
 from collections.abc import Iterator
 
-from memory.text.checks import chinese_instructions as chinese
-from memory.text.checks import english_instructions as english
 from memory.text.checks.flags import Flag
-from memory.text.checks.sentences import Sentence, sentences_of
+from memory.text.checks.instructions import chinese, english
+from memory.text.checks.instructions.sentences import Sentence, sentences_of
 
 _HAN = re.compile("[\u4e00-\u9fff]")
 _FORBIDS = re.compile(f"{english.FORBIDS}|{chinese.FORBIDS}")

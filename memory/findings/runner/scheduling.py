@@ -4,9 +4,9 @@ import time
 
 import psutil
 
-from memory.findings import queries
 from memory.findings.changes import REVISIONS_AT_ONCE
-from memory.findings.follower import check_some, stores_behind, unchecked_since
+from memory.findings.runner import queries
+from memory.findings.runner.follower import check_some, stores_behind, unchecked_since
 from memory.ledger.models import Store
 from memory.ledger.stores import stores_by_ids
 from memory.search.index.indexer import MANY_REVISIONS

@@ -8,7 +8,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.findings.inbox import STATES
+from memory.findings.inbox.listing import STATES
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Alert, AlertKind, Store
 from memory.operations.alerts import close_alert, within_folders

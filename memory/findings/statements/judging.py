@@ -14,7 +14,7 @@ from memory.core.errors import Unavailable
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.findings.changes import load_texts, main_revisions
 from memory.findings.checks.pairs import Pairs
-from memory.findings.excerpts import safe_statement
+from memory.findings.inbox.excerpts import safe_statement
 from memory.findings.models import CheckCursor, Judgement, JudgingCursor
 from memory.findings.statements.index import Buckets, statements_after
 from memory.findings.statements.judgements import statement_hash

@@ -26,8 +26,8 @@ from memory.ledger.refs import revisions_of
 from memory.merging.submit import WriteOutcome
 from memory.tasks.lifecycle import audit_task, lock_tasks
 from memory.tasks.models import RUNNING, SESSION, Consumption, StepKind, Task, TaskStep, Writes
-from memory.tasks.reads import match_reads, valid_reads
-from memory.tasks.writes import write_step
+from memory.tasks.reads.tracking import match_reads, valid_reads
+from memory.tasks.writes.submit import write_step
 from memory.text.encoding import printable, sha256
 
 _LONGEST_TEXT, _LONGEST_RESULT, _LONGEST_URL, _MOST_URLS = 8000, 2000, 2000, 20

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memory.text.checks.hidden_text import without_hidden
 
-# The Traditional characters of the words in `chinese_instructions`, each followed by its Simplified form.
+# The Traditional characters of the words in `chinese.py`, each followed by its Simplified form.
 _TRADITIONAL = """
     著着 妳你 祕秘 丟丢 來来 係系 俬私 個个 們们 倫伦 備备 傳传 優优 內内 別别 刪删 則则 劇剧 動动 務务 匯汇 區区
     參参 員员 問问 啓启 啟启 單单 噁恶 噹当 嚮向 嚴严 圖图 執执 報报 實实 審审 寫写 將将 對对 導导 帶带 庫库 廢废

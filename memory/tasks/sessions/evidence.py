@@ -9,7 +9,7 @@ from memory.ledger.models import Erasure, Hold, Revision, Store
 from memory.merging.models import ProposedChange
 from memory.tasks.lifecycle import lock_tasks
 from memory.tasks.models import SESSION, Consumption, StepKind, Task, TaskStep
-from memory.tasks.sessions import session_name
+from memory.tasks.sessions.recording import session_name
 
 
 def evidence_in(store: Store) -> QuerySet[TaskStep]:

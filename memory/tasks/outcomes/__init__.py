@@ -1,0 +1,1 @@
+"""Comparing the outcomes of tasks: success rates, attribution and rollouts."""

@@ -1,0 +1,1 @@
+"""Serving reads from a task's view, and recording what they returned."""

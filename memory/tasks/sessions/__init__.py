@@ -1,0 +1,1 @@
+"""Recording the sessions of agents, their timelines, and erasing their evidence."""

@@ -1,0 +1,1 @@
+"""A task's live and private writes, and merging the private ones."""

@@ -1,0 +1,1 @@
+"""The wordings of planted instructions, in English and Chinese."""

@@ -1,0 +1,1 @@
+"""Finding keys by their format and passwords by their label."""
