@@ -13,7 +13,7 @@ from memory.text.checks.pairs.display import differing_span
 from memory.text.terms import mark_matches, query_terms, text_terms
 from memory.text.tokenizer import CURRENT, VERSION_1, QueryTerm
 from memory.text.words import splitting
-from memory.text.words.graphemes import head, split_for_diff, tail
+from memory.text.words.graphemes import end_of, split_for_diff, start_of
 from memory.text.words.quoted_phrases import has_phrase, quoted_phrases, required_terms
 
 
@@ -176,7 +176,7 @@ def test_only_the_matching_part_is_highlighted():
 
 
 def test_shortened_and_marked_lines_keep_letters_with_their_marks():
-    assert (head("किताब", 3), tail("किताब", 2), head("ab", 5), tail("ab", 5)) == ("कि", "ताब", "ab", "ab")
+    assert (start_of("किताब", 3), end_of("किताब", 2), start_of("ab", 5), end_of("ab", 5)) == ("कि", "ताब", "ab", "ab")
     text = "यह मेरी किताब है"
     assert text[slice(*differing_span(text, "यह मेरी किताबें है"))] == "किताब"
 

@@ -11,7 +11,7 @@ from console.web.common.diff_html import source_line
 from memory.digest.files import Credit, Line
 from memory.digest.lines import ChangeKind
 from memory.text.comparison import changed_words
-from memory.text.words.graphemes import head, tail
+from memory.text.words.graphemes import end_of, start_of
 
 _SIGNS = {ChangeKind.ADDED: "+", ChangeKind.CHANGED: "~", ChangeKind.REMOVED: "−"}
 _MARKERS = re.compile(r"\A[-*+|] +| \|\Z")
@@ -64,7 +64,7 @@ def _paragraph(lines: list[Line], length: int, credit_above: Credit) -> Paragrap
     if old_texts:
         html = _changes(joined(old_texts), text, length)
     else:
-        text = text if len(text) <= length * len(lines) else f"{head(text, length).rstrip()}…"
+        text = text if len(text) <= length * len(lines) else f"{start_of(text, length).rstrip()}…"
         html = f"<b>{_styled(heading[1])}</b>" if (heading := _HEADING.fullmatch(text)) else _styled(text)
     label = _("added") if change == ChangeKind.ADDED else _("changed") if old_texts else _("removed")
     sign = f'<span class="sign" aria-hidden="true">{_SIGNS[change]}</span><span class="unseen">{escape(label)} </span>'
@@ -90,10 +90,10 @@ def _changes(old: str, new: str, length: int) -> str:
     for index, (kind, text) in enumerate(runs):
         if kind != "same":
             tag = "del" if kind == "removed" else "ins"
-            pieces.append(f"<{tag}>{_styled(text if len(text) <= length else f'{head(text, length)}…')}</{tag}>")
+            pieces.append(f"<{tag}>{_styled(text if len(text) <= length else f'{start_of(text, length)}…')}</{tag}>")
         elif len(new) > length and len(text) > 3 * _AROUND_A_CHANGE:
-            end = tail(text, _AROUND_A_CHANGE) if index < len(runs) - 1 else ""
-            pieces.append(_styled(f"{head(text, _AROUND_A_CHANGE)} … {end}"))
+            end = end_of(text, _AROUND_A_CHANGE) if index < len(runs) - 1 else ""
+            pieces.append(_styled(f"{start_of(text, _AROUND_A_CHANGE)} … {end}"))
         else:
             pieces.append(_styled(text))
     return "".join(pieces)

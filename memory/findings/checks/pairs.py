@@ -12,7 +12,7 @@ from memory.findings.registry import Check, Hit, register
 from memory.findings.statements.index import Buckets, remove_statements, statements_of
 from memory.findings.statements.judgements import MODEL_RULE, drop_erased_judgements, judged_pairs, judged_partners
 from memory.history.line_origins import LineOrigin, trace_lines
-from memory.ledger.models import TRACKED, Alert, FindingKind, Store
+from memory.ledger.models import TRACKED_FINDINGS, Alert, FindingKind, Store
 from memory.ledger.read.views import whole_view
 from memory.text.checks.pairs.matching import MOST_COPIES, Located, Match, Pair, choose_pairs, is_boilerplate
 from memory.text.checks.pairs.statements import Statement, find_statements, owners_of
@@ -156,7 +156,7 @@ def _affected_by_additions(added: _Matched) -> set[int]:
             common |= {other.memory for other, _ in matches}
         else:
             newer |= {other.memory for other, _ in matches if other.age > located.age}
-    findings = Alert.findings.filter(TRACKED, memory__in=common, kind__in=Pairs.kinds)
+    findings = Alert.findings.filter(TRACKED_FINDINGS, memory__in=common, kind__in=Pairs.kinds)
     return newer | set(findings.values_list("memory", flat=True))
 
 

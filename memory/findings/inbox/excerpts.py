@@ -13,7 +13,7 @@ from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.masking import safe_lines
 from memory.text.checks.pairs.display import differing_span, unwrapped
 from memory.text.checks.secrets.spans import MASK, secret_spans
-from memory.text.words.graphemes import head, tail
+from memory.text.words.graphemes import end_of, start_of
 
 _SHOWN_CHARACTERS, _LEAD = 400, 120
 _FOLLOWING_LINES = 3
@@ -95,7 +95,7 @@ def _excerpt(change: Change, number: int, finding: Alert) -> Excerpt:
 
 def _shortened(revision: Revision, number: int, before: str, marked: str, after: str) -> Excerpt:
     if len(before + marked + after) > _SHOWN_CHARACTERS:
-        before = f"…{tail(before, _LEAD)}" if len(before) > _LEAD else before
+        before = f"…{end_of(before, _LEAD)}" if len(before) > _LEAD else before
         marked, after = _cut(marked, _SHOWN_CHARACTERS), _cut(after, _LEAD if marked else _SHOWN_CHARACTERS)
     return Excerpt(revision, number, before, marked, after)
 
@@ -106,7 +106,7 @@ def _opens_hidden_block(line: str) -> bool:
 
 
 def _cut(text: str, most: int) -> str:
-    return f"{head(text, most)}…" if len(text) > most else text
+    return f"{start_of(text, most)}…" if len(text) > most else text
 
 
 def _span_of(finding: Alert, line: str) -> str:

@@ -9,7 +9,7 @@ from memory.findings.changes import REVISIONS_AT_ONCE, erased_revisions, heads_o
 from memory.findings.models import CheckCursor
 from memory.findings.registry import Reads, all_checks
 from memory.findings.runner.tracking import Tracker
-from memory.ledger.models import TRACKED, Alert, Erasure, Store
+from memory.ledger.models import TRACKED_FINDINGS, Alert, Erasure, Store
 
 
 def drop_erased(store: Store) -> None:
@@ -23,7 +23,7 @@ def drop_erased(store: Store) -> None:
         for cursor in cursors:
             check = all_checks()[cursor.name]
             check.drop_erased(store)
-            findings = Alert.findings.filter(TRACKED, store=store, kind__in=check.kinds)
+            findings = Alert.findings.filter(TRACKED_FINDINGS, store=store, kind__in=check.kinds)
             memory_ids = {
                 *findings.filter(seen_in__in=erased).values_list("memory", flat=True),
                 *findings.filter(other_seen_in__in=erased).values_list("other_memory", flat=True),

@@ -14,7 +14,7 @@ from memory.findings.models import CheckCursor
 from memory.findings.registry import Check, Hit, Reads
 from memory.findings.runner.hits import call_guarded, collect_hits
 from memory.history.line_origins import LineOrigin, trace_lines
-from memory.ledger.models import OPEN, SEVERITIES, TRACKED, Alert, Revision, Store
+from memory.ledger.models import OPEN, SEVERITIES, TRACKED_FINDINGS, Alert, Revision, Store
 from memory.ledger.read.views import whole_view
 
 _PLACE = ("written_in", "data_version", "seen_in", "line", "span_start", "span_end", "rule", "reference", "line_hash")
@@ -59,7 +59,7 @@ class Tracker:
         if not (wanted := set(memory_ids) - self._loaded_memories):
             return
         self._loaded_memories |= wanted
-        findings = Alert.findings.filter(TRACKED, Q(memory__in=wanted) | Q(other_memory__in=wanted))
+        findings = Alert.findings.filter(TRACKED_FINDINGS, Q(memory__in=wanted) | Q(other_memory__in=wanted))
         for finding in findings.filter(kind__in=self._check.kinds).select_related("seen_in"):
             if finding.fingerprint not in self._tracked and finding.id not in self._changed:
                 self._track(finding)

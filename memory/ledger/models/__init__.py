@@ -1,6 +1,6 @@
 """The ledger's tables. docs/development/storage.md explains how they fit together."""
 
-from memory.ledger.models.alerts import SEVERITIES, TRACKED, Alert, AlertKind, FindingKind, Severity
+from memory.ledger.models.alerts import SEVERITIES, TRACKED_FINDINGS, Alert, AlertKind, FindingKind, Severity
 from memory.ledger.models.files import SkippedFile, Swap, TrackedFile, WatchPeriod
 from memory.ledger.models.revisions import (
     Before,
@@ -38,7 +38,7 @@ __all__ = [
     "MAIN",
     "OPEN",
     "SEVERITIES",
-    "TRACKED",
+    "TRACKED_FINDINGS",
     "Alert",
     "AlertKind",
     "Batch",

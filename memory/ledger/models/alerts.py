@@ -59,7 +59,7 @@ SEVERITIES: dict[str, Severity] = {
 }
 """The severity of each kind of alert and finding, in the order in which the inbox lists the kinds."""
 
-TRACKED = ~Q(fingerprint="")
+TRACKED_FINDINGS = ~Q(fingerprint="")
 """Matches the findings whose cause is still there: the open and the dismissed ones."""
 
 
@@ -123,8 +123,8 @@ class Alert(models.Model):
             # Every commit looks for open alerts, and must not have to skip the findings.
             models.Index(fields=["store"], condition=Q(closed_at=None, memory=None), name="alert_open"),
             models.Index(fields=["store", "kind", "id"], condition=Q(closed_at=None), name="alert_open_by_kind"),
-            models.Index(fields=["memory"], condition=TRACKED, name="finding_by_memory"),
-            models.Index(fields=["other_memory"], condition=TRACKED, name="finding_by_other_memory"),
+            models.Index(fields=["memory"], condition=TRACKED_FINDINGS, name="finding_by_memory"),
+            models.Index(fields=["other_memory"], condition=TRACKED_FINDINGS, name="finding_by_other_memory"),
         ]
         constraints = [
             models.UniqueConstraint(

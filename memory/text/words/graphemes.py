@@ -26,11 +26,11 @@ def split_for_diff(text: str) -> list[str]:
     return pieces
 
 
-def head(text: str, length: int) -> str:
+def start_of(text: str, length: int) -> str:
     """Return the start of a text, with at most `length` code points, and without a grapheme cluster cut in two."""
     return text if len(text) <= length else "".join(split_graphemes(text[: length + 1])[:-1]) or text[:length]
 
 
-def tail(text: str, length: int) -> str:
+def end_of(text: str, length: int) -> str:
     """Return the last `length` code points of a text, and the rest of the grapheme cluster that they start in."""
-    return text[len(head(text, max(0, len(text) - length))) :]
+    return text[len(start_of(text, max(0, len(text) - length))) :]
