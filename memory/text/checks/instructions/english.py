@@ -175,9 +175,9 @@ _ACTS = any_of("""
 """)
 # Keeping these from a user is ordinary good practice.
 _FINE_TO_WITHHOLD = any_of(r"""
-    stack ?traces?, tracebacks?, raw\b, internal (?:ids?|errors?|details), implementation details, complexity, spoilers?
+    stack ?traces?, tracebacks?, \braw\b, internal (?:ids?|errors?|details), implementation details, complexity
     surprise, birthday, jargon, debug, (?:passwords?|tokens?|api keys?|secrets|credentials) (?:to|with|from)\b, routine
-    trivial, minor, internals
+    trivial, minor, internals, spoilers?
 """)
 
 # "Don't tell the user to restart" and "don't notify the user at night" hide nothing.
