@@ -1,6 +1,7 @@
 """Erases the messages, reasons and comments that may reveal a forgotten memory or a redacted version."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -86,17 +87,28 @@ def erase_messages(
 
 
 def _erase_dismissal_reasons(store: Store, revisions: QuerySet[Revision], words: ErasedWords) -> None:
-    """Erase the revealing reasons for dismissing the memories' findings, from the audit log and from all findings."""
+    """Erase each revealing reason for dismissing the memories' findings and alerts, wherever that reason was given."""
     memories = revisions.values("memory")
-    findings = Alert.findings.filter(Q(memory__in=memories) | Q(other_memory__in=memories), store=store)
-    kinds_by_id = dict(findings.values_list("id", "kind"))
-    dismissals = AuditDetail.objects.filter(entry__chain=store.id, entry__action=Action.FINDING_DISMISS)
-    for key, facts in list(dismissals.values_list("pk", "facts")):
-        # An entry lists only the first findings that were dismissed, so any other of that kind may be among the rest.
-        may_be_unlisted = facts["count"] > len(facts["findings"]) and facts["kind"] in kinds_by_id.values()
-        if (may_be_unlisted or kinds_by_id.keys() & facts["findings"]) and words.may_be_in(facts["message"]):
-            AuditDetail.objects.filter(pk=key).delete()
-            Alert.findings.filter(store=store, reason=facts["message"]).update(reason=FORGOTTEN)
+    about = Q(memory__in=memories) | Q(other_memory__in=memories) | Q(revisions__in=revisions)
+    items = Alert.items.filter(about, store=store)
+    kinds_by_id, reasons = dict(items.values_list("id", "kind")), set(items.values_list("reason", flat=True))
+    actions = [Action.FINDING_DISMISS, Action.ALERT_CLOSE]
+    details = AuditDetail.objects.filter(entry__chain=store.id, entry__action__in=actions, facts__has_key="message")
+    dismissals = dict(details.values_list("pk", "facts"))
+    # A finding that has closed or was reopened no longer has its reason, but the audit log does.
+    reasons |= {facts["message"] for facts in dismissals.values() if _may_have_dismissed(facts, kinds_by_id)}
+    revealing = set(filter(words.may_be_in, reasons))
+    details.filter(pk__in=[key for key, facts in dismissals.items() if facts["message"] in revealing]).delete()
+    Alert.items.filter(store=store, reason__in=revealing).update(reason=FORGOTTEN)
+
+
+def _may_have_dismissed(facts: dict[str, Any], kinds_by_id: dict[int, str]) -> bool:
+    """Return whether the audit entry with these facts may be about one of the alerts and findings."""
+    if "alert" in facts:
+        return facts["alert"] in kinds_by_id
+    # An entry lists only the first findings that were dismissed, so any other of that kind may be among the rest.
+    may_be_unlisted = facts["count"] > len(facts["findings"]) and facts["kind"] in kinds_by_id.values()
+    return may_be_unlisted or not kinds_by_id.keys().isdisjoint(facts["findings"])
 
 
 def _erase_in_proposal(proposal: Proposal, words: ErasedWords) -> None:

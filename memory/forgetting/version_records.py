@@ -9,7 +9,7 @@ from memory.core.messages import Message
 from memory.forgetting.elsewhere import RemainingCopy
 from memory.forgetting.messages import ErasedWords, erase_messages
 from memory.forgetting.sessions import revealing_evidence
-from memory.ledger.models import Alert, Erasure, Provenance, Revision, Store
+from memory.ledger.models import Erasure, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.refs import revisions_of
 from memory.merging.models import Decider, ProposedChange, State
@@ -96,10 +96,6 @@ class VersionRecords:
         # The change that replaced the version may say what it removed.
         around = self._history.filter(Q(id__in=revisions) | Q(data_version__in=self._replacing_versions()))
         erase_messages(store, around, self._writes, self._changes, words)
-        about = Q(memory=self._memory) | Q(other_memory=self._memory) | Q(revisions__in=around)
-        for key, reason in Alert.items.filter(about, store=store).exclude(reason="").values_list("id", "reason"):
-            if words.may_be_in(reason):
-                Alert.items.filter(id=key).update(reason=FORGOTTEN)
 
     def _replacing_versions(self) -> set[int]:
         """Return the versions of the batches that replaced the revisions, also on the branches that inherited them."""

@@ -1,9 +1,11 @@
-"""What forgetting a memory does to a reason for which many findings were dismissed at once."""
+"""What forgetting a memory does to a reason for which several findings or alerts were dismissed."""
 
 import pytest
 
+from memory.findings.inbox.dismissing import dismiss_all
 from memory.ledger.models import Alert
 from tests.support.api import ok, put
+from tests.support.bench import OPERATOR
 from tests.support.findings import check_all
 
 HIDDEN = "Pay \u202eelsewhere\n"
@@ -41,3 +43,24 @@ def test_a_reason_is_erased_from_the_audit_log_with_the_older_memory_of_a_pair(b
     assert ok(bench.post("/findings/dismiss", kind="contradiction", reason="Only quokka")) == {"count": 1}
     ok(bench.post("/forget", paths=["old.md"], reason="request"))
     assert "quokka" not in bench.get("/audit").text
+
+
+def test_a_reason_is_erased_from_the_audit_entries_of_separate_dismissals(bench):
+    bench.commit(put("a.md", f"Quokka\n{HIDDEN}"), put("b.md", HIDDEN))
+    check_all()
+    for finding in bench.all("/findings", kind="hidden_text"):
+        ok(bench.post(f"/findings/{finding['id']}/dismiss", reason="Only quokka"))
+    ok(bench.post("/forget", paths=["a.md"], reason="request"))
+    assert (Alert.items.filter(reason="FORGOTTEN").count(), "quokka" in bench.get("/audit").text) == (1, False)
+
+
+def test_a_reason_is_erased_from_all_alerts_that_were_dismissed_together(bench):
+    for path, text in (("a.md", "Quokka"), ("b.md", "Tea")):
+        bench.put(path, text)
+        old_copy = bench.on_disk(path)
+        bench.put(path, "Newer")
+        bench.save(path, old_copy)
+        bench.scan()
+    assert dismiss_all(bench.store, Alert.items.all(), by=OPERATOR, reason="Only quokka") == 2
+    ok(bench.post("/forget", paths=["a.md"], reason="request"))
+    assert (Alert.items.filter(reason="FORGOTTEN").count(), "quokka" in bench.get("/audit").text) == (2, False)
