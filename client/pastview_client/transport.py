@@ -98,7 +98,8 @@ class Transport:
 
     def _refuse_during_trial(self, route: str, body: dict[str, Any]) -> None:
         task = route.split("/")[1] if route.startswith("tasks/") else body.get("task")
-        refuse_change_during_trial(self._url, self.store, task)
+        if not body.get("dry_run"):
+            refuse_change_during_trial(self._url, self.store, task)
 
     def _address(self, route: str) -> str:
         return f"stores/{quote(self.store, safe='')}/{route}"

@@ -29,6 +29,10 @@ def test_an_eval_can_change_the_store_under_test_only_in_its_task(client, bench,
             change()
     laptop.save("a.md", "leaked")
     assert "An eval can't change" in laptop.run("sync", laptop.folder)[0]
+    assert not client.preview_restore(client.head()).changes
+    monkeypatch.setenv("PASTVIEW_URL", "http://127.0.0.1/")
+    with pytest.raises(Forbidden):
+        client.write_memory("a.md", "leaked")
     with client.resume_task(task.id) as resumed:
         resumed.write_memory("a.md", "private")
     assert bench.texts() == {}
