@@ -1,5 +1,6 @@
 """Keeps a folder that was wiped or replaced from deleting its files everywhere."""
 
+import shlex
 from pathlib import Path
 
 from pastview_client.command.sync.folder import Changes, read
@@ -28,7 +29,7 @@ def guard_against_loss(root: Path, state: State, changes: Changes, *, confirmed:
         state.commit()
         raise Paused(
             f"Nothing was synced, because {root} has lost {len(gone):,} of its {known:,} files. "
-            f"To download them again, run `pastview-client sync {root} --start-over`. "
+            f"To download them again, run `pastview-client sync {shlex.quote(str(root))} --start-over`. "
             "To delete them everywhere, use --confirm-deletes instead."
         )
     link.inode = inode
