@@ -139,8 +139,8 @@ class Caller:
     def require_writable(self, path: str) -> None:
         if self.writable.allows(path):
             return
-        if self._is_prefix_token:
-            self.visibility.require(path)
+        if self._is_prefix_token and len(self.writable.prefixes) == 1:
+            raise Forbidden("{path} is outside this token's prefix, {prefix}.", path=path, prefix=str(self.writable))
         if not self.writable.prefixes:
             raise Forbidden("You may not change {path}, since you have no folder to write in.", path=path)
         raise Forbidden(

@@ -51,11 +51,8 @@ class Visibility:
         return all(map(self.allows, other.prefixes))
 
     def require(self, path: str) -> None:
-        if self.allows(path):
-            return
-        if len(self.prefixes) == 1:
-            raise Forbidden("{path} is outside this token's prefix, {prefix}.", path=path, prefix=str(self))
-        raise Forbidden("{path} is outside the folders that you may read: {folders}", path=path, folders=str(self))
+        if not self.allows(path):
+            raise Forbidden("{path} is outside the folders that you may read: {folders}", path=path, folders=str(self))
 
     def narrow(self, prefix: str) -> "Visibility":
         """Return the visibility of the allowed paths that also start with `prefix`, which may be `NO_PATHS`."""

@@ -17,7 +17,7 @@ from memory.ledger.write.staging import StagedRevision
 from memory.text.encoding import sha256
 
 CHANGED_SINCE_PLANNED = Message("{path} has changed since this was planned, so nothing was changed.")
-MOVED_ACROSS_PREFIX = Message("It was moved across the edge of this token's prefix.")
+MOVED_ACROSS_PREFIX = Message("It was moved into or out of the folders that you may read.")
 READ_ONLY = Message("You may read it, but not change it.")
 
 

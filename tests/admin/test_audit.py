@@ -132,7 +132,7 @@ def test_refusals_are_recorded_once_a_minute_and_quote_no_query(bench):
     assert [(facts["actor_name"], facts["reason"]) for facts in refusals] == [
         ("outside", "The token is not known."),
         ("retired", "The token was revoked."),
-        ("agent", "b.md is outside this token's prefix, d/."),
+        ("agent", "b.md is outside the folders that you may read: d/"),
         ("viewer", "The viewer role may not write memories."),
     ]
     assert len(bench.all("/audit", action="access.refused")) == 3

@@ -72,7 +72,7 @@ def test_what_cannot_be_reverted_is_left_alone_and_named(make_bench):
     ok(bench.post("/prune", keep=1, reason="why"))
     before = bench.texts()
     assert [item["path"] for item in revert(bench, scanned)["skipped"]] == ["found.md"]
-    assert "edge of this token's prefix" in revert(bench.as_role("owner", prefix="q"), crossing)["skipped"][0]["detail"]
+    assert "into or out of the folders" in revert(bench.as_role("owner", prefix="q"), crossing)["skipped"][0]["detail"]
     assert {item["path"] for item in revert(bench, bad)["skipped"]} == {"b.md", "pruned.md"}
     assert bench.texts() == before
 

@@ -127,7 +127,7 @@ def revision_at(view: View, revision: Revision, version: int) -> Revision | None
     if earlier is None and (first := chain.filter(before=Before.DROPPED).first()):
         raise _history_dropped(revision.path, first)
     if earlier and not view.visibility.allows(earlier.path):
-        raise NotFound("At version {version} this memory lay outside the token's prefix.", version=version)
+        raise NotFound("At version {version} this memory was outside the folders that you may read.", version=version)
     return earlier
 
 
