@@ -14,6 +14,7 @@ from memory.access.queries import readable_folders_within
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Message
+from memory.experiments.holds import covered_by_a_hold
 from memory.experiments.lines import Cause, find_causes, find_subject
 from memory.experiments.models import Conclusion, Experiment, Kind, Line
 from memory.experiments.proposals import digest_of, digest_to_test
@@ -224,6 +225,8 @@ def delete_experiment(experiment: Experiment, *, by: Caller) -> None:
     if not by.writable.covers(experiment.folders.writable):
         raise Forbidden("This experiment covers folders that you may not write, so you may only look at it.")
     lock_experiment(experiment)
+    if Experiment.objects.filter(covered_by_a_hold(experiment.store), id=experiment.id).exists():
+        raise Conflict("This experiment is under a legal hold. To delete it, release the hold first.")
     delete_with_trials([experiment.id])
     audit.note(audit.Action.EXPERIMENT_DELETE, by, experiment.store_id, experiment=experiment.id)
 

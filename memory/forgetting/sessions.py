@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 
 from memory.ledger.models import Revision, Store
 from memory.merging.models import ProposedChange
-from memory.tasks.models import Consumption, TaskStep
-from memory.tasks.sessions.evidence import evidence_in, writing_steps
+from memory.tasks.models import Consumption, TaskStep, writing_steps
+from memory.tasks.sessions.evidence import evidence_in
 from memory.text.format.fields import read_document
 from memory.text.phrases.readings import readings_of
 from memory.text.terms import CJK

@@ -12,9 +12,9 @@ from memory.access.roles import Caller
 from memory.history.holds import held_memories, under_a_hold
 from memory.ledger.models import Store
 from memory.merging.models import Proposal, State
+from memory.tasks.holds import touching_a_hold
 from memory.tasks.lifecycle import lock_tasks
 from memory.tasks.models import ABANDONED_AFTER, RUNNING, SESSION, TRIAL, Rollout, Task, TaskStep, TaskWrite
-from memory.tasks.sessions.evidence import touching_a_hold
 
 
 @dataclass(frozen=True)

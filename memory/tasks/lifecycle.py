@@ -20,6 +20,7 @@ from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
+from memory.tasks.holds import touching_a_hold
 from memory.tasks.models import ENDED, RUNNING, TRIAL, Task, TaskOutcome, TrialState, Writes
 from memory.tasks.outcomes.rollout import route
 from memory.text import versions
@@ -216,5 +217,9 @@ def delete_task(task: Task, *, by: Caller) -> None:
     if task.is_trial:
         raise Conflict("Task {number} is a trial. Delete its experiment instead.", number=task.id)
     lock_tasks(task.store_id)
-    Task.objects.filter(id=task.id).delete()
+    row = Task.objects.filter(id=task.id)
+    # A hold protects only sessions here, since release 0.1.0 lets an owner delete any other task under one.
+    if task.is_session and row.filter(touching_a_hold(task.store, "id")).exists():
+        raise Conflict("This session is under a legal hold. To delete it, release the hold first.")
+    row.delete()
     audit_task(audit.Action.TASK_DELETE, task, by)

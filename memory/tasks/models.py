@@ -2,14 +2,14 @@ from datetime import timedelta
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memory.access.folders import Folders
 from memory.access.visibility import Visibility
 from memory.ledger.models import BYTE_ORDER, Branch, Erasure, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
-from memory.merging.models import Proposal
+from memory.merging.models import Proposal, ProposedChange
 from memory.records.rules import Situation
 from memory.text import versions
 
@@ -224,3 +224,9 @@ class Consumption(models.Model):
     memory = models.ForeignKey(Memory, models.CASCADE, null=True)
     revision = models.ForeignKey(Revision, models.CASCADE, null=True)
     own = models.ForeignKey(TaskWrite, models.CASCADE, null=True)
+
+
+def writing_steps(store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange]) -> QuerySet[TaskStep]:
+    """Return the steps that wrote one of the revisions or proposed one of the changes."""
+    wrote = Q(data_version__in=revisions.values("data_version")) | Q(proposal_id__in=changes.values("proposal"))
+    return TaskStep.objects.filter(wrote, task__store=store)

@@ -88,6 +88,8 @@ def test_the_rule_for_tasks_deletes_old_experiments_unless_they_are_needed(bench
     Experiment.objects.update(active_at=F("active_at") - timedelta(days=8))
     assert apply_policy() == (1, needed, 1)
     assert len(bench.all("/audit", action="experiment.expire")) == 2
+    deleted = [bench.delete(f"/experiments/{run.id}").status_code for run in (reading_held, about_held, in_review)]
+    assert deleted == [409, 409, 200]
 
 
 def test_a_store_is_removed_with_its_experiments(bench):

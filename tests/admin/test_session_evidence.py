@@ -4,7 +4,7 @@ import pytest
 
 from memory.forgetting.models import ForgetReceipt
 from memory.tasks.sessions.recording import Sessions
-from tests.support.api import ok, put
+from tests.support.api import ok, put, refusal
 from tests.support.sessions import Laptop, event, read, session_of, steps_of
 from tests.support.traces import traces
 
@@ -59,6 +59,20 @@ def test_a_hold_keeps_the_evidence_of_sessions_that_touched_its_memories(bench):
     ok(bench.post("/holds", prefix="held/", reason="r"))
     ok(bench.post("/prune", older_than_days=1, reason="r"))
     assert [erasures(bench, name) for name in names] == [[None], [None], [None], ["pruned"]]
+
+
+def test_a_session_that_touched_a_held_memory_cannot_be_deleted(bench, owner):
+    laptop, task = Laptop(bench), bench.start()
+    laptop.send(laptop.edit("held/a.md", "a", session="writer"), laptop.edit("free.md", "f", session="other"))
+    bench.commit(put("held/b.md", "b"), task=task)
+    writer, other = (session_of(bench, name)["id"] for name in ("writer", "other"))
+    hold = ok(bench.post("/holds", prefix="held/", reason="r"))
+    assert refusal(bench.delete(f"/tasks/{writer}")) == (409, "conflict")
+    assert "legal hold" in owner.post(f"/stores/{bench.name}/tasks/{writer}", {"act": "delete"}).text
+    ok(bench.delete(f"/tasks/{other}"))
+    ok(bench.delete(f"/tasks/{task}"))
+    ok(bench.delete(f"/holds/{hold['id']}"))
+    ok(bench.delete(f"/tasks/{writer}"))
 
 
 def test_a_session_keeps_what_it_read_only_while_it_runs(bench):

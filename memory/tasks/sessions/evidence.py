@@ -2,13 +2,12 @@
 
 from datetime import datetime
 
-from django.db.models import Exists, F, Func, JSONField, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Exists, F, Func, JSONField, OuterRef, QuerySet, Subquery, Value
 
-from memory.history.holds import held_memories, under_a_hold
-from memory.ledger.models import Erasure, Hold, Revision, Store
-from memory.merging.models import ProposedChange
+from memory.ledger.models import Erasure, Store
+from memory.tasks.holds import touching_a_hold
 from memory.tasks.lifecycle import lock_tasks
-from memory.tasks.models import SESSION, Consumption, StepKind, Task, TaskStep
+from memory.tasks.models import SESSION, StepKind, Task, TaskStep
 from memory.tasks.sessions.recording import session_name
 
 
@@ -40,25 +39,6 @@ def rename_sessions(store: Store) -> None:
         if (name := session_name(task, task.prompt)) != task.name:
             renamed.append(Task(id=task.id, name=name))
     Task.objects.bulk_update(renamed, ["name"], batch_size=500)
-
-
-def writing_steps(store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange]) -> QuerySet[TaskStep]:
-    """Return the steps that wrote one of the revisions or proposed one of the changes."""
-    wrote = Q(data_version__in=revisions.values("data_version")) | Q(proposal_id__in=changes.values("proposal"))
-    return TaskStep.objects.filter(wrote, task__store=store)
-
-
-def touching_a_hold(store: Store, field: str) -> Q:
-    """Return a filter for the rows whose task, in `field`, read, wrote or proposed a memory under a legal hold.
-
-    A hold on the whole store matches every row.
-    """
-    held = held_memories(store)
-    proposed = ProposedChange.objects.filter(Q(memory__in=held) | under_a_hold(store, "to"), proposal__store=store)
-    writers = writing_steps(store, Revision.objects.filter(memory__in=held), proposed).values("task")
-    readers = Consumption.objects.filter(memory__in=held).values("task")
-    whole_store = Hold.objects.filter(store=store, prefix="")
-    return Q(Exists(whole_store)) | Q((f"{field}__in", writers)) | Q((f"{field}__in", readers))
 
 
 def expired_evidence(store: Store, before: datetime) -> QuerySet[TaskStep]:
