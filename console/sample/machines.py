@@ -12,9 +12,9 @@ from memory.ledger.models import Store
 from memory.ledger.read.content import texts_of
 from memory.ledger.read.views import head_of, whole_view
 from memory.ledger.write.backdating import backdated
-from memory.sync.exchange import SyncRequest, sync_folder
-from memory.sync.machines import note_sync
+from memory.sync.exchange import sync_folder
 from memory.sync.push import LocalEdit
+from memory.sync.rounds import SyncRequest
 from memory.tasks.models import StepKind
 from memory.tasks.sessions.recording import SessionEvent
 from memory.text import versions
@@ -41,7 +41,7 @@ class SampleMachine:
     def sync(self, **contents: Any) -> None:
         ref = self.store.main
         request = SyncRequest(self._name, self.prefix, head_of(ref), 0, agent=self._agent, **contents)
-        note_sync(ref, request, sync_folder(ref, request, by=self._by), by=self._by)
+        sync_folder(ref, request, by=self._by)
 
 
 class SampleSession:

@@ -18,9 +18,9 @@ from memory.ledger.models import Ref
 from memory.merging.models import State
 from memory.merging.proposals.lifecycle import visible_proposals
 from memory.sync import queries
-from memory.sync.exchange import SyncAnswer, SyncRequest
 from memory.sync.models import Machine
 from memory.sync.push import is_held
+from memory.sync.rounds import SyncAnswer, SyncRequest
 from memory.tasks.lifecycle import visible_tasks
 from memory.tasks.models import SESSION, Task
 from memory.tasks.sessions.recording import storable_name

@@ -12,7 +12,7 @@ from console.api.schemas import Body, Id, Out
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.findings.inbox import dismissing, listing
-from memory.findings.runner.follower import stores_behind
+from memory.findings.runner.follower import has_caught_up
 from memory.findings.statements.judgements import MODEL_RULE
 from memory.ledger.models import Alert, FindingKind, Store
 
@@ -81,7 +81,7 @@ class DismissedFindings(Out):
 @routes.get("/findings", Target.STORE)
 def list_findings(store: Store, caller: Caller, query: Query[FindingParameters]) -> FindingList:
     """List the findings about the lines of main's memories, newest first."""
-    caught_up = store.first_scan_version is not None and not stores_behind([store])
+    caught_up = has_caught_up(store)
     findings = listing.visible_findings(store, caller, state=query.state, prefix=query.prefix)
     page = query.newest_first(findings.filter(kind=query.kind) if query.kind else findings)
     return FindingList.of(page, lambda finding: FindingItem.of(finding, caller), caught_up=caught_up)

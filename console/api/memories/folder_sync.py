@@ -21,11 +21,11 @@ from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.core.limits import LIMITS
 from memory.ledger.models import Ref, Revision
-from memory.sync.exchange import SyncRequest, sync_folder
+from memory.sync.exchange import sync_folder
 from memory.sync.forgotten import KnownText, removals_since
-from memory.sync.machines import note_sync
 from memory.sync.pull import RemoteFile, visible_excludes
 from memory.sync.push import EditResult, LocalEdit, is_held
+from memory.sync.rounds import SyncRequest
 from memory.tasks.models import StepKind
 from memory.tasks.sessions.recording import SessionEvent
 
@@ -199,7 +199,6 @@ def sync_machine_folder(
     edits, events = [each.edit() for each in payload.edits], [each and each.event() for each in payload.events]
     request = SyncRequest(**vars(payload) | {"edits": edits, "events": events})
     answer = sync_folder(ref, request, by=caller)
-    note_sync(ref, request, answer, by=caller)
     return FolderSyncOut.from_object(
         answer,
         data_version=answer.version,

@@ -47,6 +47,11 @@ def stores_behind(stores: Collection[Store]) -> list[Store]:
     ]
 
 
+def has_caught_up(store: Store) -> bool:
+    """Return whether the store has had its first scan, and no check has work left in it."""
+    return store.first_scan_version is not None and not stores_behind([store])
+
+
 def unchecked_since(store: Store) -> int | None:
     """Return the version of the oldest revision that some check has yet to examine, or None if there is none."""
     cursors = {(cursor.name, cursor.rules_version): cursor for cursor in CheckCursor.objects.filter(store=store)}
