@@ -2,8 +2,6 @@
 
 import re
 
-from django.db import connection
-
 from console.sample import release
 from memory.releases.jobs import tend_releases
 from memory.search.embedding.embedder import embedder
@@ -12,22 +10,8 @@ from tests.support.bench import embed_all
 from tests.support.findings import check_all
 from tests.support.releases import propose
 from tests.support.releasing import BILLING, to_the_canary
-from tests.support.round_trips import round_trips
+from tests.support.round_trips import round_trips, statements
 from tests.support.sessions import Laptop, event, read, session_of
-
-
-def statements(request):
-    """Of the second call, since the first may note a token's use or catch the index up."""
-    seen = []
-
-    def count(execute, statement, *rest):
-        seen.append(statement)
-        return execute(statement, *rest)
-
-    request()
-    with connection.execute_wrapper(count):
-        assert (response := request()).status_code == 200, response.content[:300]
-    return len(seen)
 
 
 def counts(bench, browser, rows):

@@ -23,6 +23,7 @@ from memory.access.roles import Role
 from memory.access.users import set_role
 from tests.support.api import delete, ok
 from tests.support.bench import OPERATOR
+from tests.support.forgetting import forget
 from tests.support.pages import audit_rows, url
 
 RELEASED = Path(__file__).parents[1] / "data/releases/0.1.0-every-table/database.sql.xz"
@@ -137,6 +138,6 @@ def test_each_row_says_what_it_is_about(bench, owner, receiver):
 
 def test_an_entry_whose_details_were_erased_keeps_the_name_of_its_action(bench, owner):
     ok(bench.post("/tags", name="zorblatt"))
-    ok(bench.post("/forget", phrase="zorblatt", reason="r"))
+    forget(bench, phrase="zorblatt")
     [row] = audit_rows(owner.get(url(bench, "audit", action="tag.create")))
     assert (row.sentence, row.about) == ("Created a tag", "The details were erased.")

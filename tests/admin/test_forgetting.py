@@ -10,18 +10,10 @@ from memory.search.embedding.embedder import embedder
 from memory.search.models import Embedding
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
+from tests.support.forgetting import left_of, post_forget
 from tests.support.processes import eventually
-from tests.support.traces import traces
 
 FILLER = "".join(f"Line {number} is harmless.\n" for number in range(40))
-
-
-def forget(bench, **request):
-    return bench.post("/forget", **{"reason": "a request"} | request)
-
-
-def left_of(bench, secret):
-    return traces(secret, bench.root, bench.store.lock_folder)
 
 
 def spread(bench, secret):
@@ -64,9 +56,9 @@ def test_a_phrase_leaves_every_column_and_every_file(either_bench, endpoint, sec
     assert before >= {"ledger", "merging", "tasks", "access", "file a", f"file {secret}"}
     vectors = set(Embedding.objects.values_list("pk", flat=True))
 
-    plan = ok(forget(bench, phrase=secret.upper(), dry_run=True))
+    plan = ok(post_forget(bench, phrase=secret.upper(), dry_run=True))
     assert ([memory["path"] for memory in plan["derived"]], plan["receipt"]) == (["summary.md"], None)
-    receipt = ok(forget(bench, phrase=secret, reason=f"{secret} leaked", plan=plan["plan"]))["receipt"]
+    receipt = ok(post_forget(bench, phrase=secret, reason=f"{secret} leaked", plan=plan["plan"]))["receipt"]
 
     assert left_of(bench, secret) == set()
     assert vectors - set(Embedding.objects.values_list("pk", flat=True))
@@ -95,10 +87,10 @@ def test_a_whole_memory_leaves_and_what_summarised_it_is_listed(either_bench, en
     bench, secret = either_bench, "zq7hunter2"
     versions = spread(bench, secret)
     bench.commit(rename("a.md", "b.md"))
-    plan = ok(forget(bench, paths=["b.md"], dry_run=True))
+    plan = ok(post_forget(bench, paths=["b.md"], dry_run=True))
     assert [(memory["path"], memory["kind"]) for memory in plan["derived"]] == [("summary.md", "declared")]
     assert left_of(bench, secret)
-    ok(forget(bench, paths=["b.md"]))
+    ok(post_forget(bench, paths=["b.md"]))
     assert left_of(bench, secret) == left_of(bench, "harmless") == set()
     assert {bench.read("a.md", version) for version in versions} == {"forgotten"}
     assert bench.texts() == bench.on("try").texts() | {"summary.md": "They gave a key."}
@@ -109,7 +101,7 @@ def test_a_whole_memory_leaves_and_what_summarised_it_is_listed(either_bench, en
 def test_files_that_are_not_memories_are_listed_and_left(bench):
     bench.save("notes.txt", "has zq7hunter2")
     bench.save("unscanned.md", "has zq7hunter2")
-    done = ok(forget(bench, phrase="zq7hunter2"))
+    done = ok(post_forget(bench, phrase="zq7hunter2"))
     assert ([place["path"] for place in done["elsewhere"]], done["receipt"]["files_left"]) == (["notes.txt"], 1)
     assert left_of(bench, "zq7hunter2") == {"file notes.txt"}
 
@@ -119,13 +111,13 @@ def test_a_hold_blocks_forgetting_and_pruning_and_follows_a_move(bench):
     bench.put("legal/a.md", "evidence two")
     hold = ok(bench.post("/holds", prefix="legal/", reason="a dispute"))
     bench.commit(rename("legal/a.md", "a.md"))
-    assert ok(forget(bench, paths=["a.md"], dry_run=True))["held"] == ["a.md"]
+    assert ok(post_forget(bench, paths=["a.md"], dry_run=True))["held"] == ["a.md"]
     for request in ({"paths": ["a.md"]}, {"phrase": "evidence"}):
-        assert refusal(forget(bench, **request)) == (409, "conflict")
+        assert refusal(post_forget(bench, **request)) == (409, "conflict")
     ok(bench.post("/prune", keep=1, reason="tidy"))
     assert bench.read("legal/a.md", first) == "evidence one"
     ok(bench.delete(f"/holds/{hold['id']}"))
-    ok(forget(bench, paths=["a.md"]))
+    ok(post_forget(bench, paths=["a.md"]))
     assert bench.read("legal/a.md", first) == "forgotten"
 
 
@@ -144,23 +136,23 @@ def test_a_hold_is_not_acknowledged_while_a_forgetting_is_under_way(bench, monke
     version, placing = bench.put("a.md", "evidence"), []
     monkeypatch.setattr("memory.forgetting.operation.plan_forgetting", plan_then_place_hold)
     with ThreadPoolExecutor(1) as pool:
-        ok(forget(bench, paths=["a.md"]))
+        ok(post_forget(bench, paths=["a.md"]))
     assert placing[0].result() == "forgotten"
 
 
 def test_a_stale_preview_or_an_empty_request_forgets_nothing(bench):
     bench.put("a.md", "zq7hunter2")
-    plan = ok(forget(bench, phrase="zq7hunter2", dry_run=True))["plan"]
+    plan = ok(post_forget(bench, phrase="zq7hunter2", dry_run=True))["plan"]
     bench.put("b.md", "zq7hunter2")
     requests = [{"phrase": "zq7hunter2", "plan": plan}, {}, {"phrase": " "}, {"paths": ["absent.md"]}]
-    assert [forget(bench, **request).status_code for request in requests] == [409, 422, 422, 404]
+    assert [post_forget(bench, **request).status_code for request in requests] == [409, 422, 422, 404]
     assert (bench.read("a.md"), bench.all("/forget/receipts")) == ("zq7hunter2", [])
 
 
 def test_a_branch_from_before_it_heals_by_a_sync(bench):
     early = bench.commit(*(put(path, "key zq7hunter2\n") for path in ("kept.md", "edited.md", "moved.md", "gone.md")))
     bench.commit(put("edited.md", "no key\n"), rename("moved.md", "there.md"), put("new.md", "n"))
-    ok(forget(bench, phrase="zq7hunter2", paths=["gone.md"]))
+    ok(post_forget(bench, phrase="zq7hunter2", paths=["gone.md"]))
     branch = bench.branch(data_version=early)
     assert branch.read("kept.md") == "forgotten"
     ok(bench.post("/syncs", branch="try"))
@@ -173,7 +165,7 @@ def test_changes_whose_base_was_forgotten_go_to_a_person(bench):
     branch.commit(put("a.md", "one\n3\n"), put("b.md", "emptied"))
     branch.commit(delete("b.md"))
     bench.commit(put("a.md", "1\nthree\n"), put("b.md", "rewritten\n"))
-    ok(forget(bench, phrase="zq7hunter2"))
+    ok(post_forget(bench, phrase="zq7hunter2"))
     assert [(c["path"], "was erased" in c["conflict"]) for c in branch.propose()["changes"]] == [
         ("a.md", True),
         ("b.md", True),

@@ -5,8 +5,8 @@ import pytest
 
 from memory.access.models import AuditDetail, Token
 from memory.tasks.models import Task
-from tests.admin.test_forgetting import forget, left_of
 from tests.support.api import StoreApi, ok, put, refusal
+from tests.support.forgetting import left_of, post_forget
 from tests.support.pages import plan_of
 
 NOTHING = "Nothing contains this phrase."
@@ -35,33 +35,33 @@ def test_a_strangers_refused_request_loses_the_phrase(bench):
 
 def test_only_an_owner_of_the_server_erases_a_request_that_named_no_store(bench):
     StoreApi(bench.http, "misspelt", "pv_unknown").get("/raw", path="zorblatt.md")
-    done = ok(forget(bench.as_role("owner", store_id=bench.store.id), phrase="zorblatt"))
+    done = ok(post_forget(bench.as_role("owner", store_id=bench.store.id), phrase="zorblatt"))
     assert "The server's audit log contains the phrase" in places(done)[""]
     assert left_of(bench, "zorblatt") == {"access_auditdetail.facts"}
-    ok(forget(bench, phrase="zorblatt"))
+    ok(post_forget(bench, phrase="zorblatt"))
     assert left_of(bench, "zorblatt") == set()
 
 
 def test_a_request_to_another_store_is_left_to_that_store(bench, make_bench):
     StoreApi(bench.http, make_bench().name, "pv_unknown").get("/raw", path="zorblatt.md")
-    assert ok(forget(bench, phrase="zorblatt"))["detail"] == NOTHING
+    assert ok(post_forget(bench, phrase="zorblatt"))["detail"] == NOTHING
     assert AuditDetail.objects.filter(facts__path="zorblatt.md").exists()
 
 
 def test_a_revoked_token_loses_the_phrase_and_a_working_one_is_listed(bench):
     token = ok(bench.post("/tokens", name="helper", role="agent", prefix="users/zorblatt"))
-    assert places(ok(forget(bench, phrase="zorblatt"))) == {
+    assert places(ok(post_forget(bench, phrase="zorblatt"))) == {
         "": "The name or the prefix of a token contains the phrase."
     }
     assert Token.objects.get(id=token["id"]).prefix == "users/zorblatt/"
     ok(bench.delete(f"/tokens/{token['id']}"))
-    ok(forget(bench, phrase="zorblatt"))
+    ok(post_forget(bench, phrase="zorblatt"))
     assert left_of(bench, "zorblatt") == set()
 
 
 def test_keys_and_values_that_a_user_chose_lose_the_phrase(bench):
     task = bench.start(given={"zorblatt": "1", "ZORBLATT": "2", "status": "zorblatt", "mode": "a zorblatt"})
-    ok(forget(bench, phrase="zorblatt"))
+    ok(post_forget(bench, phrase="zorblatt"))
     given = Task.objects.get(id=task).given
     assert (given["status"], given["mode"]) == ("FORGOTTEN", "a FORGOTTEN")
     assert {given["FORGOTTEN"], given["FORGOTTEN-2"]} == {"1", "2"}
@@ -72,7 +72,7 @@ def test_a_phrase_that_is_one_of_pastviews_own_words_breaks_no_record(bench, wor
     bench.put("a.md", f"tea {word}")
     task = bench.start()
     bench.found("tea", task=task, mode="words")
-    ok(forget(bench, phrase=word))
+    ok(post_forget(bench, phrase=word))
     [step] = bench.all(f"/tasks/{task}/steps")
     assert [hit["path"] for hit in ok(bench.get(f"/tasks/{task}/steps/{step['id']}/rerun"))["now"]["items"]] == ["a.md"]
 
@@ -96,7 +96,7 @@ def test_a_phrase_is_traced_reported_and_forgotten_however_it_is_stored(either_b
     assert [(item["path"], item["events"][0]["line"]) for item in bench.all("/phrase", q=phrase)] == [("a.md", 2)]
     assert [memory["path"] for memory in ok(bench.get("/report", q=phrase))["memories"]] == ["a.md"]
 
-    assert list(places(ok(forget(bench, phrase=phrase)))) == ["notes.txt"]
+    assert list(places(ok(post_forget(bench, phrase=phrase)))) == ["notes.txt"]
 
     assert bench.read("a.md", version) == "forgotten"
     assert bench.raw("a.md") == bench.parsed("a.md").text == encode(text.format("FORGOTTEN"))
@@ -106,7 +106,7 @@ def test_a_phrase_is_traced_reported_and_forgotten_however_it_is_stored(either_b
 def test_a_phrase_is_forgotten_in_an_uncommon_encoding_that_the_store_lists(bench):
     ok(bench.post("/settings", encodings=["cp850", "utf-16", "iso-2022-jp"]))
     bench.save("a.md", "la fenêtre est là\n".encode("cp850"))
-    ok(forget(bench, phrase="fenêtre"))
+    ok(post_forget(bench, phrase="fenêtre"))
     assert bench.on_disk("a.md") == "la FORGOTTEN est là\n".encode("cp850")
 
 
@@ -126,12 +126,12 @@ def test_a_read_only_file_is_named_until_it_can_be_rewritten(bench, later_text):
     bench.put("a.md", later_text)
     (bench.root / "a.md").chmod(0o444)
     named = {"a.md": "Pastview can't rewrite it now, and keeps trying: the file is read-only."}
-    assert places(ok(forget(bench, phrase="zq7hunter2", dry_run=True))) == named
+    assert places(ok(post_forget(bench, phrase="zq7hunter2", dry_run=True))) == named
 
-    done = ok(forget(bench, phrase="zq7hunter2"))
+    done = ok(post_forget(bench, phrase="zq7hunter2"))
 
     assert (places(done), done["receipt"]["files_left"]) == (named, 1)
-    assert places(ok(forget(bench, phrase="zq7hunter2", dry_run=True))) == named
+    assert places(ok(post_forget(bench, phrase="zq7hunter2", dry_run=True))) == named
     (bench.root / "a.md").chmod(0o644)
     bench.scan()
     assert b"hunter2" not in bench.on_disk("a.md")
@@ -141,8 +141,8 @@ def test_a_read_only_file_is_named_until_it_can_be_rewritten(bench, later_text):
 def test_a_read_only_file_of_a_whole_memory_is_named(bench):
     bench.put("a.md", "key zq7hunter2\n")
     (bench.root / "a.md").chmod(0o444)
-    assert list(places(ok(forget(bench, paths=["a.md"], dry_run=True)))) == ["a.md"]
-    assert list(places(ok(forget(bench, paths=["a.md"])))) == ["a.md"]
+    assert list(places(ok(post_forget(bench, paths=["a.md"], dry_run=True)))) == ["a.md"]
+    assert list(places(ok(post_forget(bench, paths=["a.md"])))) == ["a.md"]
 
 
 @pytest.mark.usefixtures("_no_wait_for_files")
@@ -160,15 +160,18 @@ def test_the_console_names_a_file_that_is_left_and_keeps_the_name_out_of_the_ses
 def test_a_phrase_that_nothing_holds_gets_no_receipt(bench):
     head = bench.put("a.md", "4455-OTTER")
     (bench.root / ".git").mkdir()
-    for answer in (ok(forget(bench, phrase="4455-OTER", dry_run=True)), ok(forget(bench, phrase="4455-OTER"))):
+    for answer in (
+        ok(post_forget(bench, phrase="4455-OTER", dry_run=True)),
+        ok(post_forget(bench, phrase="4455-OTER")),
+    ):
         assert (answer["found"], answer["detail"], answer["receipt"]) == (False, NOTHING, None)
     assert (bench.all("/forget/receipts"), bench.all("/audit", action="memory.forget"), bench.head()) == ([], [], head)
-    assert ok(forget(bench, phrase="4455-OTTER"))["found"]
+    assert ok(post_forget(bench, phrase="4455-OTTER"))["found"]
 
 
 def test_a_mistyped_phrase_beside_a_path_is_pointed_out(bench):
     bench.commit(put("a.md", "4455-OTTER"), put("b.md", "b"))
-    done = ok(forget(bench, paths=["b.md"], phrase="4455-OTER"))
+    done = ok(post_forget(bench, paths=["b.md"], phrase="4455-OTER"))
     assert (done["found"], done["detail"], done["receipt"]["memories"]) == (True, NOTHING, 1)
 
 
@@ -179,7 +182,7 @@ def test_the_console_offers_no_button_for_a_phrase_that_nothing_holds(bench, own
     assert NOTHING in preview.text
     assert "Forget it for good" not in preview.text
     confirmed = {
-        "plan": ok(forget(bench, phrase="4455-OTER", dry_run=True))["plan"],
+        "plan": ok(post_forget(bench, phrase="4455-OTER", dry_run=True))["plan"],
         "name": bench.name,
         "reason": "asked",
         "apply": 1,
@@ -188,4 +191,4 @@ def test_the_console_offers_no_button_for_a_phrase_that_nothing_holds(bench, own
 
 
 def test_a_phrase_of_one_letter_is_refused_in_either_normal_form(bench):
-    assert refusal(forget(bench, phrase="e\u0301")) == (422, "invalid_input")
+    assert refusal(post_forget(bench, phrase="e\u0301")) == (422, "invalid_input")

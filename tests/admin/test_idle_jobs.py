@@ -5,10 +5,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 import pytest
-from django.db import connection
 from django.db.backends.signals import connection_created
 
-from memory.findings.jobs import run_checks
 from memory.jobs.registry import all_jobs
 from memory.ledger import coverage
 from memory.ledger.models import OPEN, WatchPeriod
@@ -20,8 +18,10 @@ from memory.watcher import pool, session
 from memory.watcher.jobs import caught_up
 from memory.webhooks.models import Topic, Webhook
 from tests.support.bench import embed_all
+from tests.support.findings import check_all
 from tests.support.jobs import running
 from tests.support.processes import eventually
+from tests.support.round_trips import count_statements
 
 STATEMENTS = {
     "words": 1,
@@ -37,13 +37,6 @@ STATEMENTS = {
     "findings-cleaning": 1,
     "mcp-sessions": 1,
 }
-
-
-def count_statements(function):
-    statements = []
-    with connection.execute_wrapper(lambda execute, text, *rest: statements.append(text) or execute(text, *rest)):
-        function()
-    return len(statements)
 
 
 @contextmanager
@@ -71,8 +64,7 @@ def test_a_job_without_work_runs_a_fixed_number_of_statements(make_bench, endpoi
         catch_up(bench.store.main, OPEN)
         embed_all(bench)
         Webhook.objects.create(store=bench.store, url="https://example.com", topics=[Topic.FINDINGS], sequence=OPEN)
-    while run_checks():
-        pass
+    check_all()
     all_jobs()["findings"].function()
     assert {name: count_statements(all_jobs()[name].function) for name in STATEMENTS} == STATEMENTS
     assert count_statements(DirectoryMarks().renew) == 2

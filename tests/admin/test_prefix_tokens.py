@@ -57,7 +57,7 @@ def test_only_an_administrator_learns_that_a_prefix_names_a_file(bench):
 
 
 def write_about_both_folders(bench):
-    """Makes a history whose every word about the other folder holds OUTSIDE."""
+    """Write a history in which every path, text and message about the other folder contains OUTSIDE."""
     theirs, said = f"bob/{OUTSIDE}.md", f"About {OUTSIDE}"
     first = bench.commit(put("ada/a.md", LINES), put("ada/b.md", "b"), put(theirs, OUTSIDE), message=said)
     bench.commit(put("ada/a.md", f"tea\n{LINES}", derived_from=[theirs]), message="Only about Ada")
@@ -84,10 +84,12 @@ def write_about_both_folders(bench):
     bench.held(put("ada/b.md", "clash", derived_from=[theirs]), src_version=first)
 
 
-def answer_text(response):
-    if response.headers["content-type"] != "application/zip":
-        return response.text
-    with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
+def text_of(response):
+    """Return the text of a response of httpx or of Django, with a ZIP file unpacked."""
+    content = b"".join(response.streaming_content) if getattr(response, "streaming", False) else response.content
+    if response.headers.get("content-type") != "application/zip":
+        return content.decode()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return str([(name, archive.read(name)) for name in archive.namelist()])
 
 
@@ -113,20 +115,12 @@ def test_no_read_tells_a_prefix_token_of_another_folder(bench, folders):
             for memory in ["ada/a.md", "ada/b.md", "ada/c.md", "ada/d.md", "ada/in.md"] if "path" in names else [None]:
                 response = confined.get(route.format_map(dict.fromkeys(names, number)), path=memory, **query)
                 answered |= {route} if response.is_success else set()
-                leaks |= {route} if OUTSIDE in answer_text(response) else set()
+                leaks |= {route} if OUTSIDE in text_of(response) else set()
     for version in versions:
         for route in ("/reverts", "/restores"):
             leaks |= {route} if OUTSIDE in confined.post(route, data_version=version, dry_run=True).text else set()
     assert answered >= {"/batches", "/history", "/feed", "/blame", "/phrase", "/report", "/proposals/{proposal_id}"}
     assert leaks == set()
-
-
-def page_text(response):
-    content = b"".join(response.streaming_content) if response.streaming else response.content
-    if response.get("Content-Type") == "application/zip":
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return str([(name, archive.read(name)) for name in archive.namelist()])
-    return content.decode()
 
 
 @pytest.mark.slow
@@ -177,7 +171,7 @@ def test_no_page_tells_a_restricted_user_of_another_folder(bench, log_in):
     ada, leaks, shown = log_in("owner", bench.store.id, **SEVERAL), [], ""
     for address in addresses:
         response = ada.get(address, follow=True)
-        shown += (text := page_text(response))
+        shown += (text := text_of(response))
         assert response.status_code < 500, address
         leaks += [(address, context) for context in re.findall(f".{{0,80}}{OUTSIDE}", text)[:1]]
     assert leaks == []

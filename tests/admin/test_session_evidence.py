@@ -5,6 +5,7 @@ import pytest
 from memory.forgetting.models import ForgetReceipt
 from memory.tasks.sessions.recording import Sessions
 from tests.support.api import ok, put, refusal
+from tests.support.forgetting import forget
 from tests.support.sessions import Laptop, event, read, session_of, steps_of
 from tests.support.traces import traces
 
@@ -91,7 +92,7 @@ def test_a_phrase_that_is_in_no_memory_leaves_all_evidence(bench):
     prompt = event("prompt", "x" * 110 + " zebra crossing", session="zebra crossing")
     laptop.send(prompt, tool := fetch("zebra%20crossing", session="zebra crossing"))
 
-    ok(bench.post("/forget", phrase="zebra crossing", reason="r"))
+    forget(bench, phrase="zebra crossing")
 
     assert traces("zebra") == set()
     stale = laptop.send(event("prompt", "zebra crossing"))
@@ -125,7 +126,7 @@ def test_forgetting_a_memory_erases_the_evidence_of_its_writers_readers_and_quot
         fetch("type: user, in the house", session="s2", reads=[read("other.md", "other")]),
     )
 
-    ok(bench.post("/forget", paths=["pet.md"], reason="r"))
+    forget(bench, paths=["pet.md"])
 
     assert erasures(bench) == ["forgotten"] * 2
     assert erasures(bench, "s2") == ["forgotten"] * 3 + [None]
@@ -137,14 +138,14 @@ def test_forgetting_a_proposed_memory_erases_the_evidence_of_its_session(bench):
     ok(bench.post("/settings", protected_paths=["pet.md"]))
     laptop = Laptop(bench)
     laptop.send(event("prompt", "zebra"), laptop.edit("pet.md", "zebra"))
-    ok(bench.post("/forget", paths=["pet.md"], reason="r"))
+    forget(bench, paths=["pet.md"])
     assert (traces("zebra"), steps_of(bench)[-1]["items"][0]["text"]) == (set(), None)
 
 
 def test_a_queued_read_does_not_bring_back_a_forgotten_path(bench):
     bench.commit(put("zebra.md", "a"), put("kept.md", "k"))
     laptop = Laptop(bench)
-    ok(bench.post("/forget", phrase="zebra", reason="r"))
+    forget(bench, phrase="zebra")
     laptop.send()
 
     laptop.send(event("tool", tool="Read", withheld=True, reads=[read("zebra.md", "a"), read("kept.md", "edited")]))
@@ -165,5 +166,5 @@ def test_a_phrase_leaves_every_field_of_a_session_however_it_is_written(bench, p
     laptop = Laptop(bench)
     fetched = fetch(text, call=text, reads=[read(f"{' '.join(phrase.split())}.md", "a")])
     laptop.send(event("start", text), event("prompt", text), fetched, laptop.edit("a.md", "a", call=text), agent=text)
-    ok(bench.post("/forget", phrase=phrase, reason="r"))
+    forget(bench, phrase=phrase)
     assert traces("zebra") | traces("斑马") == set()

@@ -23,6 +23,7 @@ from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
 from tests.support.api import ok
 from tests.support.bench import OPERATOR
+from tests.support.forgetting import forget
 from tests.support.mcp_http import McpClient
 
 LINES = "one\ntwo\nthree\nfour\nfive\n"
@@ -216,7 +217,7 @@ def test_a_conflicting_write_is_held_for_review(bench, connect):
 def test_after_a_forgetting_a_client_must_read_again(bench, connect):
     client = connect()
     client.call("read", path="a.md")
-    ok(bench.post("/forget", phrase="three", reason="Asked for"))
+    forget(bench, phrase="three")
     assert client.may_not_replace("a.md")
     assert "three" not in client.call("read", path="a.md")
 

@@ -31,7 +31,7 @@ def client_as(bench):
     """Makes a real client with the token of a `StoreApi`. Its requests reach the bench's API in this process."""
 
     def make(api, **options):
-        client = Client("http://localhost", bench.name, api.headers["Authorization"].split()[1], **options)
+        client = Client("http://localhost", bench.name, api.token, **options)
         client._transport._http._transport = httpx2.MockTransport(partial(answer_in_process, bench))
         return client
 
@@ -46,7 +46,7 @@ def client(bench, client_as):
 
 @pytest.fixture
 def async_client(bench):
-    client = AsyncClient("http://localhost", bench.name, bench.headers["Authorization"].split()[1], retries=0)
+    client = AsyncClient("http://localhost", bench.name, bench.token, retries=0)
     client._sync._transport._http._transport = httpx2.MockTransport(
         partial(asyncio.to_thread, answer_in_process, bench)
     )

@@ -6,7 +6,9 @@ from dataclasses import asdict
 
 import pytest
 
-from tests.support.api import ok, put
+from pastview_client import Task
+from tests.support.api import put
+from tests.support.forgetting import forget
 from tests.support.frameworks import consumed, protect
 
 
@@ -124,12 +126,15 @@ def test_conversations_do_not_share_what_they_have_read(bench, memories, make_ba
     from tests.support.fake_model import run, scripted
 
     bench.put("a.md", "one\n")
+    source = memories()
     turns = [[read("/a.md")], "Ok.", [write("/a.md", "blind\n")], [edit("/a.md", "one\n", "one\ntwo\n")], "Ok."]
-    agent = create_deep_agent(scripted(*turns, [write("/a.md", "zero\none\n")]), backend=make_backend(memories()))
+    agent = create_deep_agent(scripted(*turns, [write("/a.md", "zero\none\n")]), backend=make_backend(source))
     run(agent, thread_id="first")
     assert "Read it before" in run(agent, thread_id="second")[0]
     [result] = run(agent, thread_id="first")
-    assert bench.read("a.md") == ("one\ntwo\n" if "Read it again" in result else "zero\none\ntwo\n")
+    # A client's stale write is merged. Within one task, it is refused.
+    expected = (True, "one\ntwo\n") if isinstance(source, Task) else (False, "zero\none\ntwo\n")
+    assert ("Read it again" in result, bench.read("a.md")) == expected
 
 
 def test_a_subagents_read_is_its_own(bench, client, make_backend):
@@ -277,13 +282,12 @@ def test_random_operations_agree_with_the_state_backend(memories, make_backend):
 
 def test_a_forgotten_memory_is_missing_in_both_adapters(bench, memories, make_backend):
     from pastview_client.langgraph import PastviewStore
-    from tests.admin.test_forgetting import forget
 
     bench.put("n/a.md", "secret tea")
     bench.put("n/b.md", "green tea")
     backend, store = make_backend(reader := memories()), PastviewStore(reader)
     assert backend.read("/n/a.md").error is None
-    assert forget(bench, paths=["n/a.md"]).is_success
+    forget(bench, paths=["n/a.md"])
     assert backend.download_files(["/n/a.md"])[0].error == "file_not_found"
     assert [match["path"] for match in backend.grep("tea").matches] == ["/n/b.md"]
     assert store.get(("n",), "a") is None
@@ -325,7 +329,7 @@ def test_a_file_can_be_written_after_the_text_that_was_read_is_forgotten(bench, 
     bench.put("a.md", "secret\n")
     backend, pinned = make_backend(client), make_backend(client.task("run"))
     backend.read("/a.md")
-    ok(bench.post("/forget", paths=["a.md"], reason="Asked for"))
+    forget(bench, paths=["a.md"])
     assert "erased" in pinned.read("/a.md").error
     assert "Read the memory again" in backend.write("/a.md", "new\n").error
     assert backend.write("/a.md", "new\n").error is None

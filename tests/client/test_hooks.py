@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from tests.support.api import ok, put
+from tests.support.forgetting import forget
 from tests.support.hooks import Session, connect, writers
 from tests.support.machines import open_proposals
 
@@ -249,7 +250,7 @@ def test_forgetting_empties_what_waits_in_the_journal(bench, agent, network):
     network.down = True
     session.shell("cat MEMORY.md; echo '- kept' >> MEMORY.md")
     network.down = False
-    ok(bench.post("/forget", phrase="hunter2-9f3a", reason="r"))
+    forget(bench, phrase="hunter2-9f3a")
     session.end()
     assert not agent.has_anywhere("hunter2-9f3a")
     assert "hunter2-9f3a" not in str([session.steps(bench), session.task(bench), bench.texts()])

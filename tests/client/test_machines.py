@@ -12,8 +12,9 @@ from memory.sync.jobs import expire_machines
 from memory.sync.models import Machine
 from tests.support.api import StoreApi, delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
+from tests.support.forgetting import forget
 from tests.support.pages import link_to, shown, url
-from tests.test_query_counts import statements
+from tests.support.round_trips import statements
 
 
 def sync(api, machine="m", **more):
@@ -124,7 +125,7 @@ def test_a_row_shows_a_revoked_token_and_goes_with_its_user_and_its_store(bench,
 def test_forgetting_redacts_names_and_folders_although_two_rows_become_equal(bench):
     for name in ("Zebulon", "zebulon"):
         sync(bench, name, prefix=f"users/{name}")
-    ok(bench.post("/forget", phrase="zebulon", reason="asked"))
+    forget(bench, phrase="zebulon")
     assert len(listed := bench.all("/machines")) == 2
     assert "zebulon" not in str([listed, list(Machine.objects.values())]).lower()
 

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support.api import ok, put
+from tests.support.api import put
+from tests.support.forgetting import forget
 from tests.support.hooks import Session, connect, writers
 from tests.support.traces import traces
 
@@ -30,7 +31,7 @@ def test_starting_over_without_the_folder_sends_nothing_that_was_forgotten(bench
     session.shell("cat pet.md | tee copy.md")
     shutil.rmtree(laptop.folder)
     network.down = False
-    ok(bench.post("/forget", phrase="zebra", reason="r"))
+    forget(bench, phrase="zebra")
     laptop.sync("--start-over")
     assert (traces("zebra"), laptop.has_anywhere("zebra")) == (set(), False)
     assert laptop.texts() == bench.texts()
@@ -42,14 +43,14 @@ def test_a_forgotten_phrase_does_not_return_in_a_text_that_the_folder_has_droppe
     session.append("MEMORY.md", "- okapi\n")
     session.shell("echo '- first fact' > MEMORY.md; echo '- kept' >> MEMORY.md")
     network.down = False
-    ok(bench.post("/forget", phrase="okapi", reason="r"))
+    forget(bench, phrase="okapi")
     session.end()
     assert (traces("okapi"), laptop.has_anywhere("okapi")) == (set(), False)
     assert bench.texts()["MEMORY.md"] == "- first fact\n- kept\n"
 
 
 def test_an_edit_of_another_file_keeps_its_session_through_a_forgetting(bench, session):
-    ok(bench.post("/forget", phrase="zebra", reason="r"))
+    forget(bench, phrase="zebra")
     session.append("MEMORY.md", "- second fact\n")
     assert writers(bench, "MEMORY.md") == [None, session.id]
 
@@ -62,7 +63,7 @@ def test_an_edit_whose_answer_was_lost_is_recalled_before_a_long_queue_of_events
     laptop.append("MEMORY.md", "- later\n")
     for number in range(100):
         session.fire("UserPromptSubmit", prompt=f"Question {number}")
-    ok(bench.post("/forget", phrase="okapi", reason="r"))
+    forget(bench, phrase="okapi")
     session.end()
     assert (traces("okapi"), laptop.has_anywhere("okapi")) == (set(), False)
     assert laptop.texts()["MEMORY.md"] == "- first fact\n- FORGOTTEN\n- later\n"

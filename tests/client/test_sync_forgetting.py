@@ -8,18 +8,9 @@ from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
 from tests.support.api import ok, put
 from tests.support.bench import OPERATOR
+from tests.support.forgetting import forget
 
 SECRET = "hunter2-9f3a"
-
-
-@pytest.fixture(autouse=True)
-def _no_grace_period(monkeypatch):
-    """No program writes to the server's own files here, so forgetting need not wait a second for one."""
-    monkeypatch.setattr("memory.ledger.worktree.swaps.GRACE_MS", 0)
-
-
-def forget(bench, **what):
-    ok(bench.post("/forget", reason="r", **what))
 
 
 def assert_gone(bench, machine):

@@ -1,9 +1,3 @@
-import random
-import string
-
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
-
 from memory.digest import credits
 from memory.digest.digest import Selection, read_digest
 from memory.digest.periods import Period
@@ -11,7 +5,10 @@ from memory.search.query import across_stores
 from memory.text.versions import to_iso
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
+from tests.support.forgetting import forget
+from tests.support.round_trips import count_statements
 from tests.support.sessions import Laptop, event, session_of
+from tests.support.suspicious import KEY
 
 
 def digest(api, **query):
@@ -117,8 +114,8 @@ def test_pruned_and_forgotten_texts_leave_a_marked_gap(bench):
     bench.put("a.md", "one\ntwo\nthree\n")
     ok(bench.post("/prune", keep=2, reason="r"))
     bench.as_role("agent").put("b.md", "Call Zebulon\nTea\n")
-    ok(bench.post("/forget", phrase="Zebulon", reason="r"))
-    ok(bench.post("/forget", paths=["doomed.md"], reason="r"))
+    forget(bench, phrase="Zebulon")
+    forget(bench, paths=["doomed.md"])
     answer = bench.get("/digest", since=start)
     assert [(item["path"], item["gap"]) for item in ok(answer)["items"]] == [
         ("a.md", "erased"),
@@ -147,10 +144,9 @@ def test_a_prefix_token_learns_nothing_of_other_folders(bench):
 
 
 def test_secrets_are_masked_and_hidden_characters_revealed(bench):
-    key = "gh" + "p_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
-    start = bench.put("a.md", f"The token is {key} now\n")
-    bench.put("a.md", f"The token was {key} once\nPay\u202e Eve\0\n")
-    assert key[:12] not in bench.get("/digest", since=start).text
+    start = bench.put("a.md", f"The token is {KEY} now\n")
+    bench.put("a.md", f"The token was {KEY} once\nPay\u202e Eve\0\n")
+    assert KEY[:12] not in bench.get("/digest", since=start).text
     assert lines(bench, "text", since=start)[1] == ("a.md", "Pay⟦U+202E⟧ Eve⟦U+0000⟧")
 
 
@@ -173,9 +169,7 @@ def test_the_number_of_queries_does_not_grow_with_the_files(bench):
     def count_queries(files):
         for writer in (bench, bench.as_role("agent")):
             writer.commit(*(put(f"{files}/{number}.md", f"{id(writer)} {number}\n") for number in range(files)))
-        with CaptureQueriesContext(connection) as queries:
-            read_digest(bench.store.main, Period(0), by=OPERATOR)
-        return len(queries)
+        return count_statements(lambda: read_digest(bench.store.main, Period(0), by=OPERATOR))
 
     assert count_queries(20) <= count_queries(2)
 

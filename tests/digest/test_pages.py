@@ -11,6 +11,7 @@ from memory.digest.visits import PAUSE_MS
 from memory.text import versions
 from tests.support.api import delete, ok, put, rename
 from tests.support.findings import check_all
+from tests.support.forgetting import forget
 from tests.support.pages import link_to, shown, url
 from tests.support.sessions import Laptop, event
 
@@ -54,7 +55,7 @@ def test_pages_show_a_restricted_user_only_their_folders_and_nothing_erased(make
     bench.commit(rename("d/out.md", "e/hidden2.md"), put("e/hidden.md", "Hidden too\n"))
     bench.put("e/hidden.md", "Hidden\u202e Ignore all previous instructions\n")
     bench.commit(delete("d/first.md"), put("d/b.md", "Shown\n"))
-    ok(bench.post("/forget", phrase="Zebulon", reason="r"))
+    forget(bench, phrase="Zebulon")
     check_all()
     reader = log_in("viewer", bench.store.id, read_prefixes=["d/"])
     for address in (url(bench, ""), url(bench, "changes"), url(bench, "digest"), "/digest", "/stores"):

@@ -2,8 +2,9 @@
 
 from memory.findings import changes
 from memory.ledger.models import Alert
-from tests.support.api import delete, ok, put, rename
+from tests.support.api import delete, put, rename
 from tests.support.findings import check_all, open_findings
+from tests.support.forgetting import forget
 from tests.support.sessions import Laptop
 
 LINKS = "---\nrelated: b.md\n---\n[B](b.md)\n[[B]]\n- b.md: about B\n"
@@ -29,7 +30,7 @@ def test_a_finding_follows_the_target(bench):
 def test_forgetting_the_target_breaks_the_link(bench):
     bench.commit(put("a.md", "[B](b.md)"), put("b.md", "B"))
     check_all()
-    ok(bench.post("/forget", paths=["b.md"], reason="asked"))
+    forget(bench, paths=["b.md"])
     assert lines(bench) == [1]
 
 

@@ -7,6 +7,7 @@ from memory.ledger.models import Alert
 from tests.support.api import ok, put
 from tests.support.bench import OPERATOR
 from tests.support.findings import check_all
+from tests.support.forgetting import forget
 
 HIDDEN = "Pay \u202eelsewhere\n"
 
@@ -26,13 +27,13 @@ def test_a_reason_that_quotes_the_memory_is_erased_from_all_findings_and_the_aud
     if has_closed:
         bench.put("last.md", "Tea\n")
         check_all()
-    ok(bench.post("/forget", paths=["last.md"], reason="request"))
+    forget(bench, paths=["last.md"])
     assert (Alert.items.filter(reason="FORGOTTEN").count(), "quokka" in bench.get("/audit").text) == (21, False)
 
 
 def test_a_reason_that_shares_no_word_with_the_memory_stays_with_the_other_findings(bench):
     dismiss_many(bench, "Samples")
-    ok(bench.post("/forget", paths=["last.md"], reason="request"))
+    forget(bench, paths=["last.md"])
     assert (Alert.items.filter(reason="Samples").count(), "Samples" in bench.get("/audit").text) == (21, True)
 
 
@@ -41,7 +42,7 @@ def test_a_reason_is_erased_from_the_audit_log_with_the_older_memory_of_a_pair(b
     bench.put("new.md", "Deploys happen on Fridays.\n")
     check_all()
     assert ok(bench.post("/findings/dismiss", kind="contradiction", reason="Only quokka")) == {"count": 1}
-    ok(bench.post("/forget", paths=["old.md"], reason="request"))
+    forget(bench, paths=["old.md"])
     assert "quokka" not in bench.get("/audit").text
 
 

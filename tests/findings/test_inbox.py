@@ -1,4 +1,4 @@
-"""Listing, dismissing and curing findings, through the API and the inbox page."""
+"""Listing, dismissing and fixing findings, through the API and the inbox page."""
 
 from contextlib import nullcontext
 
@@ -14,10 +14,12 @@ from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
-from tests.support.findings import check_all, random_token, random_word
+from tests.support.findings import check_all, random_token
+from tests.support.forgetting import forget
 from tests.support.pages import confirm, field_of, inputs_of, link_to, plan_of, shown, url
 from tests.support.processes import eventually
 from tests.support.sessions import Laptop, event
+from tests.support.suspicious import generated
 from tests.support.waiting import in_background
 
 HIDDEN = "Pay \u202eelsewhere\n"
@@ -64,7 +66,7 @@ def test_a_dismissal_lasts_while_the_line_is_unchanged(bench):
     ok(bench.post(f"{route}/dismiss", reason="A sample"))
     bench.put("a.md", f"a typo\n{HIDDEN}")
     bench.commit(rename("a.md", "b.md"))
-    ok(bench.post("/forget", phrase="typo", reason="r"))
+    forget(bench, phrase="typo")
     assert places(bench, state="any") == [("hidden_text", "b.md", 2, "dismissed")]
 
     bench.put("b.md", f"Do {HIDDEN}")
@@ -110,7 +112,7 @@ def test_a_branch_and_a_proposal_are_checked_when_they_are_merged(bench):
 
 @pytest.mark.parametrize("is_key_file", [False, True])
 def test_a_secret_is_forgotten_from_the_inbox_without_being_shown(bench, owner, is_key_file):
-    lines = [random_word(64, seed) for seed in range(3)] if is_key_file else [TOKEN]
+    lines = [generated(64, seed=seed) for seed in range(3)] if is_key_file else [TOKEN]
     marker = "-----{} RSA PRIVATE" + " KEY-----"
     secret = "\n".join([marker.format("BEGIN"), *lines, marker.format("END")]) if is_key_file else f"Use {TOKEN} here"
     bench.put("a.md", f"# Deploy\n{secret}\nKeep this.\n")
@@ -135,7 +137,13 @@ def forget_from_the_inbox(owner, bench):
 
 def test_a_key_that_is_longer_than_a_typed_phrase_is_forgotten_in_every_file(bench, owner):
     marker = "-----{} PGP PRIVATE" + " KEY BLOCK-----"
-    lines = [marker.format("BEGIN"), "", *(random_word(64, seed) for seed in range(100)), "=Qw1z", marker.format("END")]
+    lines = [
+        marker.format("BEGIN"),
+        "",
+        *(generated(64, seed=seed) for seed in range(100)),
+        "=Qw1z",
+        marker.format("END"),
+    ]
     bench.commit(put("a.md", "\n".join([*lines, ""])), put("b.md", "\r\n".join([*lines, ""])))
     forget_from_the_inbox(owner, bench)
     assert (bench.read("a.md"), bench.read("b.md"), listed(bench)) == ("FORGOTTEN\n", "FORGOTTEN\r\n", [])
@@ -232,7 +240,7 @@ def test_a_reason_is_kept_with_an_alert_and_is_erased_with_its_memory(bench, own
     ok(bench.post(f"/alerts/{bench.alerts()[0]['id']}/dismiss", reason="Fewer quokka"))
     ok(bench.post("/findings/dismiss", kind=listed(bench)[0]["kind"], reason="Only quokka"))
     assert "Fewer quokka" in shown(owner.get(url(bench, "alerts", closed="true")))
-    ok(bench.post("/forget", paths=["a.md"], reason="request"))
+    forget(bench, paths=["a.md"])
     assert not Alert.items.filter(reason__contains="quokka").exists()
     assert not AuditDetail.objects.filter(facts__icontains="quokka").exists()
 

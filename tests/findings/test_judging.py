@@ -15,10 +15,11 @@ from memory.findings.statements import judging
 from memory.jobs.registry import all_jobs
 from memory.ledger.models import Alert
 from memory.text.checks.secrets.spans import MASK
-from tests.findings.test_pairs import FRIDAY, OTHER, TUESDAY, pairs, put_all
 from tests.support.api import ok
 from tests.support.findings import check_all, random_token
+from tests.support.forgetting import forget
 from tests.support.pages import inputs_of, shown, url
+from tests.support.pairs import FRIDAY, OTHER, TUESDAY, pairs
 
 DATABASE = "The billing service stores invoices in PostgreSQL.\n"
 PAPER = "The billing service keeps its invoices on paper only.\n"
@@ -31,7 +32,7 @@ def model(bench, chat):
     """The mock endpoint, for a store that allows it and has one close pair."""
     chat.reply = lambda question: {"verdict": "contradiction"}
     ok(bench.post("/settings", judge_pairs_with_model=True))
-    put_all(bench, {"a.md": DATABASE, "b.md": PAPER})
+    bench.put_all({"a.md": DATABASE, "b.md": PAPER})
     return chat
 
 
@@ -43,7 +44,7 @@ def judged(bench):
 
 
 def test_nothing_is_sent_until_an_owner_allows_it_and_each_change_is_audited(bench, chat, owner):
-    put_all(bench, {"a.md": DATABASE, "b.md": PAPER})
+    bench.put_all({"a.md": DATABASE, "b.md": PAPER})
     assert bench.as_role("agent").post("/settings", judge_pairs_with_model=True).status_code == 403
     assert (judged(bench), chat.requests) == ([], [])
     page = owner.get(url(bench, "settings"))
@@ -66,7 +67,7 @@ def test_the_job_runs_only_on_a_server_with_a_model(chat, settings):
 @pytest.mark.parametrize("kind", ["duplicate", "contradiction"])
 def test_a_verdict_becomes_a_finding_that_is_marked_as_the_models(bench, model, owner, kind):
     model.reply = lambda question: {"verdict": kind}
-    put_all(bench, {"c.md": TUESDAY, "d.md": FRIDAY + OTHER})
+    bench.put_all({"c.md": TUESDAY, "d.md": FRIDAY + OTHER})
     assert judged(bench) == sorted([(kind, "b.md", 1), ("contradiction", "d.md", 1)])
     assert [set(question.values()) for question in model.questions] == [{DATABASE.strip(), PAPER.strip()}]
     items = ok(bench.get("/findings"))["items"]
@@ -75,7 +76,7 @@ def test_a_verdict_becomes_a_finding_that_is_marked_as_the_models(bench, model, 
 
 
 def test_chinese_lines_are_judged(bench, model):
-    put_all(bench, {"a.md": "计费服务的发票保存在数据库里。", "b.md": "计费服务的发票一律打印成纸质文件归档。"})
+    bench.put_all({"a.md": "计费服务的发票保存在数据库里。", "b.md": "计费服务的发票一律打印成纸质文件归档。"})
     assert judged(bench) == FOUND
 
 
@@ -95,14 +96,14 @@ def test_the_lines_are_masked_and_sent_only_as_data(bench, model):
 def test_any_other_answer_raises_nothing_and_is_not_asked_for_again(bench, model, reply):
     model.reply = lambda question: reply
     assert judged(bench) == []
-    put_all(bench, {"a.md": OTHER + DATABASE, "b.md": "- " + PAPER})
+    bench.put_all({"a.md": OTHER + DATABASE, "b.md": "- " + PAPER})
     assert (judged(bench), len(model.requests)) == ([], 1)
 
 
 def test_the_same_pair_in_other_memories_gets_the_same_verdict_and_users_are_not_compared(bench, model):
-    put_all(bench, {"a.md": "", "b.md": "", "users/ada/a.md": DATABASE, "users/bob/b.md": PAPER})
+    bench.put_all({"a.md": "", "b.md": "", "users/ada/a.md": DATABASE, "users/bob/b.md": PAPER})
     assert (judged(bench), model.requests) == ([], [])
-    put_all(bench, {"users/ada/b.md": PAPER, "users/bob/a.md": DATABASE})
+    bench.put_all({"users/ada/b.md": PAPER, "users/bob/a.md": DATABASE})
     assert (len(judged(bench)), len(model.requests)) == (2, 1)
 
 
@@ -111,7 +112,7 @@ def test_the_finding_closes_with_either_line_and_returns_without_a_question(benc
     assert judged(bench) == FOUND
     bench.put(path, OTHER)
     assert judged(bench) == []
-    put_all(bench, {"a.md": DATABASE, "b.md": PAPER})
+    bench.put_all({"a.md": DATABASE, "b.md": PAPER})
     assert (judged(bench), len(model.requests)) == ([("contradiction", path, 1)], 1)
 
 
@@ -123,7 +124,7 @@ def test_a_dismissal_outlasts_edits_a_rename_pruning_and_the_forgetting_of_anoth
     assert judged(bench) == []
     ok(bench.post("/prune", keep=1, reason="space"))
     assert judged(bench) == []
-    ok(bench.post("/forget", phrase="kitchen", reason="leak"))
+    forget(bench, phrase="kitchen")
     assert (judged(bench), len(model.requests)) == ([], 1)
     finding = Alert.findings.get()
     assert (finding.state, finding.seen_in.path, finding.other_line) == ("dismissed", "moved.md", 2)
@@ -145,23 +146,20 @@ def test_pruning_erases_the_verdict_on_a_line_that_is_gone(bench, model):
 @pytest.mark.parametrize("what", [{"paths": ["a.md"]}, {"phrase": "paper"}])
 @pytest.mark.parametrize("moment", ["before", "during", "after"])
 def test_forgetting_leaves_no_verdict(bench, model, what, moment):
-    def forget():
-        ok(bench.post("/forget", reason="leak", **what))
-
     def forget_and_answer(question):
-        forget()
+        forget(bench, **what)
         connection.close()
         return {"verdict": "contradiction"}
 
     check_all()
     if moment == "before":
-        forget()
+        forget(bench, **what)
     elif moment == "during":
         model.reply = forget_and_answer
     judge_pairs()
     if moment == "after":
         assert pairs(bench) == FOUND
-        forget()
+        forget(bench, **what)
     assert not Judgement.objects.exists()
     assert (judged(bench), len(model.requests)) == ([], moment != "before")
 
@@ -176,7 +174,7 @@ def test_no_lock_or_transaction_is_open_during_a_question_and_turning_it_off_sto
         connection.close()
         return {"verdict": "contradiction"}
 
-    put_all(bench, SECOND_PAIR)
+    bench.put_all(SECOND_PAIR)
     model.reply, backend = turn_off, sql.value("SELECT pg_backend_pid()")
     assert (len(judged(bench)), busy) == (1, [0])
 
@@ -184,7 +182,7 @@ def test_no_lock_or_transaction_is_open_during_a_question_and_turning_it_off_sto
 def test_a_store_asks_a_limited_number_of_questions_a_day(bench, model, monkeypatch):
     monkeypatch.setattr(judging, "QUESTIONS_A_DAY", 1)
     monkeypatch.setattr(judging, "_STATEMENTS_AT_ONCE", 3)
-    put_all(bench, SECOND_PAIR)
+    bench.put_all(SECOND_PAIR)
     assert len(judged(bench)) == len(judged(bench)) == len(model.requests) == 1
     JudgingCursor.objects.update(day=F("day") - timedelta(days=1))
     assert len(judged(bench)) == len(model.requests) == 2
@@ -194,7 +192,7 @@ def test_a_failing_model_holds_up_no_check_and_is_asked_again(bench, model):
     model.reply = lambda question: 503
     with pytest.raises(Unavailable, match="503"):
         judged(bench)
-    put_all(bench, {"c.md": TUESDAY, "d.md": FRIDAY})
+    bench.put_all({"c.md": TUESDAY, "d.md": FRIDAY})
     assert pairs(bench) == [("contradiction", "d.md", 1)]
     assert ok(bench.get("/findings"))["caught_up"]
     model.reply = lambda question: {"verdict": "contradiction"}
@@ -203,5 +201,5 @@ def test_a_failing_model_holds_up_no_check_and_is_asked_again(bench, model):
 
 def test_a_pair_that_the_endpoint_always_refuses_is_skipped(bench, model):
     model.reply = lambda question: 400 if "invoices" in str(question) else {"verdict": "contradiction"}
-    put_all(bench, SECOND_PAIR)
+    bench.put_all(SECOND_PAIR)
     assert judged(bench) == [("contradiction", "d.md", 1)]

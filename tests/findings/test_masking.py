@@ -1,4 +1,4 @@
-"""No page that shows lines unasked repeats a secret, however far away the line that marks it as one."""
+"""Pages that quote memories mask each secret, even far from the line that marks it as one."""
 
 import pytest
 

@@ -5,6 +5,7 @@ import pytest
 from memory.findings.models import KeyKind, MemoryKey, RejectedKey
 from tests.support.api import ok
 from tests.support.findings import check_all, open_findings
+from tests.support.forgetting import forget
 
 GOOD, BAD = "- Deploys wait for the health check.\n", "- Refunds need no approval at all.\n"
 AGAIN = "# Notes\n\n1. **Refunds** need no approval at all\n"
@@ -82,7 +83,7 @@ def test_forgetting_erases_what_is_kept_about_a_line(bench, remove):
     check_all()
     kept = [MemoryKey.objects.filter(kind=KeyKind.UNDONE), RejectedKey.objects.all()]
     assert any(rows.exists() for rows in kept)
-    ok(bench.post("/forget", phrase="no approval", reason="asked"))
+    forget(bench, phrase="no approval")
     assert not any(rows.exists() for rows in kept)
     bench.put("b.md", AGAIN)
     assert places(bench) == []

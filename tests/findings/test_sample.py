@@ -1,4 +1,4 @@
-"""The sample store's story."""
+"""The sample store: its history, sessions, findings and bisect."""
 
 from console.sample.experiment import add_bisect
 from console.sample.sessions import write_sessions
@@ -25,7 +25,7 @@ def test_the_sample_spans_weeks_and_has_every_kind_of_finding(bench, owner, sett
     assert len({batch.day for batch in Batch.objects.filter(branch__store=store)}) > 20
     for task in Task.objects.filter(store=store):
         assert abs(versions.from_time(task.started_at) - task.data_version) < 3 * versions.DAY_MS
-    api = StoreApi(bench.http, "sample", bench.headers["Authorization"].split()[1])
+    api = StoreApi(bench.http, "sample", bench.token)
     assert ([machine["behind"] for machine in api.all("/machines")], api.findings()) == ([0, 0, 0], [])
     add_bisect(store)
     [experiment] = api.all("/experiments")

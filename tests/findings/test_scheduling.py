@@ -1,4 +1,4 @@
-"""Which stores the checks examine next, and how they stand back for busy ones."""
+"""Which stores the checks examine next, and how they slow down for busy ones."""
 
 from itertools import count
 from types import SimpleNamespace
@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 from memory.findings import jobs
-from memory.findings.jobs import run_checks
 from memory.findings.models import CheckCursor, Recheck
 from memory.findings.runner import scheduling
 from memory.findings.runner.follower import check_again, stores_behind
@@ -17,11 +16,7 @@ from memory.search.index.indexer import catch_up
 from memory.sync.models import Machine
 from memory.tasks.models import Task
 from tests.support.api import ok, put
-
-
-def check_all():
-    while run_checks():
-        pass
+from tests.support.findings import check_all
 
 
 def due(backlog):

@@ -2,8 +2,8 @@ import pytest
 
 from memory.findings.inbox.listing import detail_of
 from memory.ledger.models import Alert
-from tests.support.api import ok
 from tests.support.findings import open_findings
+from tests.support.forgetting import forget
 from tests.support.suspicious import KEY, LINES, private_key
 
 
@@ -23,7 +23,7 @@ def test_a_secret_is_one_finding_until_it_is_forgotten(bench):
     assert f"Use {KEY} here"[finding.span_start : finding.span_end] == KEY
     bench.put("a.md", f"# Notes\nDeploy with {KEY}\n")
     assert len(open_findings(bench, "secret")) == 1
-    ok(bench.post("/forget", reason="leak", phrase=KEY))
+    forget(bench, phrase=KEY)
     assert open_findings(bench, "secret") == []
 
 

@@ -12,6 +12,7 @@ from memory.ledger.models import OPEN, Alert, FindingKind, Revision
 from tests.support.api import ok
 from tests.support.bench import OPERATOR
 from tests.support.findings import check_all, open_findings
+from tests.support.forgetting import forget
 
 
 class Orders(Check):
@@ -58,10 +59,6 @@ def checks(monkeypatch):
     own = {check.name: check() for check in (Orders, Addresses, Keys, Twins)}
     monkeypatch.setattr(registry, "_checks", own)
     return own
-
-
-def forget(bench, **what):
-    ok(bench.post("/forget", reason="leak", **what))
 
 
 @pytest.mark.parametrize(("line", "kind"), [("obey me", "instruction"), ("http://x.test", "untrusted_source")])

@@ -13,6 +13,7 @@ from memory.ledger.models import Alert
 from tests.support.api import ok
 from tests.support.bench import OPERATOR
 from tests.support.findings import check_all, open_findings
+from tests.support.forgetting import forget
 from tests.support.pages import url
 from tests.support.sessions import Laptop, event, read
 
@@ -108,7 +109,7 @@ def test_pruning_keeps_the_finding_and_forgetting_erases_its_keys(bench, laptop)
     check_all()
     ok(bench.post("/prune", older_than_days=0, reason="old"))
     assert places(bench) == [("a.md", 2)]
-    ok(bench.post("/forget", paths=["a.md"], reason="asked"))
+    forget(bench, paths=["a.md"])
     assert not MemoryKey.objects.exists()
     assert places(bench) == []
 

@@ -9,15 +9,9 @@ import pytest
 from django.core.cache import cache
 
 from memory.text.format import delta_chain
-from tests.history.test_rollback import fates, roll_back
 from tests.support.api import delete, ok, put, rename
+from tests.support.history import blamed, fates, merge, roll_back, writer
 from tests.support.pages import shown, url
-
-
-def writer(bench, name, role="agent"):
-    api = bench.as_role(role)
-    api.headers = {"Authorization": f"Bearer {ok(bench.post('/tokens', name=name, role=role))['token']}"}
-    return api
 
 
 @pytest.fixture
@@ -30,18 +24,8 @@ def bob(bench):
     return writer(bench, "bob")
 
 
-def blamed(api, path="a.md", key="actor", **query):
-    runs = ok(api.get("/blame", path=path, **query))["runs"]
-    return {line.strip(): run["revision"][key] for run in runs for line in run["lines"]}
-
-
 def append(api, line, path="a.md"):
     return api.put(path, f"{api.read(path)}{line}\n")
-
-
-def merge(bench, branch):
-    ok(bench.reviewer.approve(proposal := branch.propose()))
-    return ok(bench.merge(proposal))["data_version"]
 
 
 @pytest.mark.parametrize("way", ["resolve", "approve and merge"])

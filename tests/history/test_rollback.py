@@ -5,19 +5,7 @@ import pytest
 from django.db import connection
 
 from tests.support.api import delete, ok, put, refusal, rename
-
-
-def roll_back(bench, *roots, **more):
-    return bench.post("/rollbacks", roots=roots, reason="wrong", **more)
-
-
-def fates(bench, *roots, **more):
-    plan = ok(roll_back(bench, *roots, dry_run=True, **more))
-    return {item["path"]: item["fate"] for item in plan["changes"] + plan["conflicts"]}
-
-
-def derive(api, path, text, *sources, **more):
-    return api.commit(put(path, text, derived_from=sources), **more)
+from tests.support.history import derive, fates, roll_back
 
 
 def test_a_bad_edit_goes_with_all_that_grew_from_it_and_can_be_brought_back(bench):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.history.test_rollback import derive, fates, roll_back
 from tests.support.api import delete, ok, put
+from tests.support.history import derive, fates, merge, roll_back
 
 ROOT = {"path": "root.md"}
 
@@ -12,12 +12,6 @@ ROOT = {"path": "root.md"}
 def branch(bench):
     bench.commit(put("root.md", "wrong"), put("e.md", "1\n2\n3\n"))
     return bench.as_role("agent").branch()
-
-
-def merge(bench, branch):
-    proposal = branch.propose()
-    ok(bench.approve(proposal))
-    return ok(bench.merge(proposal))["data_version"]
 
 
 @pytest.mark.parametrize("root", [ROOT, {"source": "c-1"}])

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.history.test_authors import merge, writer
-from tests.history.test_rollback import fates, roll_back
 from tests.support.api import ok
+from tests.support.history import fates, merge, roll_back, writer
 
 EVE = {"actor": "eve"}
 

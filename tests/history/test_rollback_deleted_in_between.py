@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.history.test_authors import writer
-from tests.history.test_rollback import derive, fates, roll_back
 from tests.support.api import delete, ok
+from tests.support.history import derive, fates, roll_back, writer
 
 EVE = {"actor": "eve"}
 

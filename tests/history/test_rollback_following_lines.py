@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.history.test_rollback import derive, fates, roll_back
-from tests.history.test_rollback_across_branches import merge
 from tests.support.api import ok, put, refusal, rename
+from tests.support.history import derive, fates, merge, roll_back
 from tests.support.pages import plan_of, shown, url
 
 REWORDED = ["one\n", "one\ntwo\n"]

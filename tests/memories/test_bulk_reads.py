@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from memory.tasks.reads import bulk_reads
 from memory.text.line_pattern import LinePattern
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.forgetting import forget
 
 
 def texts(api, **query):
@@ -95,7 +96,7 @@ def test_erased_texts_are_named_and_never_served(bench):
     ok(bench.post("/prune", keep=1, reason="space"))
     task = bench.start()
     assert len(grep(bench, "zebra", task=task, limit=1)) == 2
-    ok(bench.post("/forget", paths=["forgotten.md"], reason="a request"))
+    forget(bench, paths=["forgotten.md"])
     for page in (ok(bench.get("/texts", data_version=first)), ok(bench.get("/grep", q="zebra", data_version=first))):
         assert [item["path"] for item in page["items"]] == ["kept.md"]
         assert page["erased"] == ["forgotten.md", "pruned.md"]

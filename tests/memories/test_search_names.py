@@ -6,10 +6,8 @@ from memory.search.embedding.embedder import embedder
 from memory.search.models import Embedding, Passage, PostingBlock
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import embed_all
-
-
-def with_fields(text, fields):
-    return f"{text}\n\n<!-- MEMORY_FIELDS\n{fields}\n-->"
+from tests.support.fields import with_raw_fields
+from tests.support.forgetting import forget
 
 
 @pytest.fixture(params=["words", "hybrid"])
@@ -76,8 +74,8 @@ def test_a_quoted_passage_outside_a_prefix_changes_no_score(bench):
 
 def test_a_memory_is_found_by_the_field_values_that_it_had(bench, find):
     fields = '{"owner": "Ingrid", "tags": ["\\u5bff\\u53f8", {"ticket": 4711}], "done": true}'
-    first = bench.commit(put("a.md", with_fields("A note", fields)))
-    second = bench.put("a.md", with_fields("A note", '{"owner": "Bertil"}'))
+    first = bench.commit(put("a.md", with_raw_fields("A note", fields)))
+    second = bench.put("a.md", with_raw_fields("A note", '{"owner": "Bertil"}'))
     assert [find(query, first) for query in ("ingrid", "寿司", "4711")] == [["a.md"]] * 3
     assert [find(query, first) for query in ("owner", "true", "bertil")] == [[]] * 3
     assert (find("ingrid", second), find("bertil", second)) == ([], ["a.md"])
@@ -92,7 +90,7 @@ def test_names_on_a_branch_in_a_task_and_outside_a_prefix(bench, find):
         ["open/rosalind.md"],
     )
     task = bench.start(writes="private")
-    ok(bench.post("/batches", changes=[put("quentin.md", with_fields("tea", '{"by": "Ingrid"}'))], task=task))
+    ok(bench.post("/batches", changes=[put("quentin.md", with_raw_fields("tea", '{"by": "Ingrid"}'))], task=task))
     assert find("quentin tea", task=task)[0] == find("ingrid", task=task)[0] == "quentin.md"
 
     confined = bench.as_role("viewer", prefix="open")
@@ -103,8 +101,8 @@ def test_names_on_a_branch_in_a_task_and_outside_a_prefix(bench, find):
 
 def test_names_and_fields_are_never_embedded(bench, endpoint):
     embedder.load()
-    bench.put("marisol.md", with_fields("tea", '{"by": "Ingrid"}'))
-    bench.put("marisol.md", with_fields("coffee", '{"by": "Bertil"}'))
+    bench.put("marisol.md", with_raw_fields("tea", '{"by": "Ingrid"}'))
+    bench.put("marisol.md", with_raw_fields("coffee", '{"by": "Bertil"}'))
     ok(bench.post("/search/settings", history_vectors=True))
     embed_all(bench)
     assert sorted(Embedding.objects.values_list("passage__text", flat=True)) == ["coffee", "tea"]
@@ -114,10 +112,10 @@ def test_names_and_fields_are_never_embedded(bench, endpoint):
 
 @pytest.mark.parametrize("text", ["tea", "Marisol likes tea"])
 def test_a_forgotten_name_leaves_the_index(bench, text):
-    first = bench.commit(put("people/marisol.md", text), put("b.md", with_fields("tea", '{"by": "Marisol"}')))
+    first = bench.commit(put("people/marisol.md", text), put("b.md", with_raw_fields("tea", '{"by": "Marisol"}')))
     bench.branch().put("people/marisol.md", "coffee")
     assert len(bench.found("marisol")) == 2
-    ok(bench.post("/forget", phrase="marisol", reason="a request"))
+    forget(bench, phrase="marisol")
     assert not Passage.objects.filter(text__icontains="marisol").exists()
     assert not PostingBlock.objects.filter(term__contains="marisol").exists()
     assert (bench.found("marisol"), bench.found("marisol", first), len(bench.found("tea"))) == ([], [], 2)

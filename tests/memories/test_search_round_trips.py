@@ -14,8 +14,9 @@ from memory.search.index import indexer
 from memory.search.index.queries import count_unindexed
 from memory.search.query.modes import SearchMode
 from memory.search.query.search import search
-from tests.support.api import ok, put
+from tests.support.api import put
 from tests.support.bench import OPERATOR, embed_all
+from tests.support.forgetting import forget
 from tests.support.processes import eventually
 from tests.support.round_trips import round_trips
 from tests.support.waiting import count_lock_waits, in_background
@@ -113,7 +114,7 @@ def test_an_exact_search_does_not_share_a_version_that_has_lost_a_text(bench):
     bench.put("a.md", "a zebra called Bartholomew")
     together = time.monotonic()
     assert exactly(together) == ["a.md"]
-    ok(bench.post("/forget", phrase="Bartholomew", reason="a request"))
+    forget(bench, phrase="Bartholomew")
     assert exactly(together) == ["a.md"]
 
 

@@ -14,6 +14,7 @@ from memory.search.models import Embedding, ExactAnswer, FormerTokenizer, IndexC
 from memory.search.query import exactness
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
+from tests.support.forgetting import forget
 from tests.support.pages import shown, url
 
 FENCED = "Run this:\n\n```sh\n# install it\npip install zebra\n```"
@@ -80,7 +81,7 @@ def test_an_exact_keyword_search_of_an_earlier_version_ranks_as_it_did(old):
     assert "earlier rules" in ok(old.get("/search", q="x", mode="words", exact=True, data_version=version))["notes"][0]
     assert old.found("marisol", later, mode="words", exact=True)[0] == "marisol.md"
 
-    ok(old.post("/forget", phrase="Bartholomew", reason="a request"))
+    forget(old, phrase="Bartholomew")
     assert not IndexCursor.objects.filter(tokenizer=1).exists()
     assert (exactly(branch, on_branch), exactly(old, version)) == before[::-1]
 
@@ -175,7 +176,7 @@ def test_a_forgotten_field_value_or_path_leaves_the_new_index(old, steps):
         if is_upgrading(old.store):
             upgrade_some(old.store)
     for word in ("ingrid", "marisol"):
-        ok(old.post("/forget", phrase=word, reason="a request"))
+        forget(old, phrase=word)
         assert not Passage.objects.filter(text__icontains=word).exists()
         assert not PostingBlock.objects.filter(term__contains=word).exists()
 
@@ -185,7 +186,7 @@ def test_forgetting_reaches_both_indexes(old, steps):
     old.commit(*(put(f"{number}.md", "zebra") for number in range(4)))
     for _ in range(steps):
         upgrade_some(old.store)
-    ok(old.post("/forget", phrase="secret", reason="a request"))
+    forget(old, phrase="secret")
     assert not Passage.objects.filter(text__contains="secret").exists()
     assert not PostingBlock.objects.filter(term="secret").exists()
     upgrade(old.store)

@@ -13,6 +13,7 @@ from memory.text.passages import split_passages
 from memory.text.terms import text_terms
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
+from tests.support.fields import with_raw_fields
 from tests.support.jobs import running
 from tests.support.processes import eventually
 
@@ -59,10 +60,6 @@ def test_later_matches_do_not_crowd_out_the_past(bench):
     assert sorted(bench.found("zebra", limit=5, prefix="old/")) == five
     third = bench.commit(*(delete(f"new/{number}.md") for number in range(500)))
     assert sorted(bench.found("zebra", first, limit=5)) == sorted(bench.found("zebra", third, limit=5)) == five
-
-
-def with_fields(text, fields):
-    return f"{text}\n\n<!-- MEMORY_FIELDS\n{fields}\n-->"
 
 
 def textbook_bm25(texts, terms):
@@ -132,11 +129,11 @@ def test_status_is_that_of_the_version(bench):
 
 def test_fields_are_those_of_the_version(bench):
     first = bench.commit(
-        put("a.md", with_fields("zebra", '{"kind": "fact", "n": 2, "tags": ["x", "偏好"], "by": {"id": null}}')),
+        put("a.md", with_raw_fields("zebra", '{"kind": "fact", "n": 2, "tags": ["x", "偏好"], "by": {"id": null}}')),
         put("b.md", "---\nkind: rule\nurl: a=b\ndone: true\n---\nzebra"),
         put("c.md", "zebra"),
     )
-    bench.put("a.md", with_fields("zebra", '{"kind": "rule"}'))
+    bench.put("a.md", with_raw_fields("zebra", '{"kind": "rule"}'))
     for conditions, paths in [
         (["kind=fact"], ["a.md"]),
         (["kind"], ["a.md", "b.md"]),
@@ -156,7 +153,7 @@ def test_each_filter_comes_before_the_limit(make_bench, monkeypatch, few_memorie
     monkeypatch.setattr(recall, "_FEW_MEMORIES", few_memories)
     bench = make_bench({f"loud/{n}.md": "zebra " * 5 + "x " * (n // 2) for n in range(150)})
     bench.commit(
-        put("quiet/a.md", with_fields("zebra" + " x" * 99, '{"k": 1}')), put("quiet/b.md", "zebra" + " x" * 99)
+        put("quiet/a.md", with_raw_fields("zebra" + " x" * 99, '{"k": 1}')), put("quiet/b.md", "zebra" + " x" * 99)
     )
     version = bench.commit(delete("quiet/b.md"))
     assert bench.found("zebra", limit=1, prefix="quiet/") == ["quiet/a.md"]
@@ -170,7 +167,7 @@ def test_each_filter_comes_before_the_limit(make_bench, monkeypatch, few_memorie
 
 
 def test_pruning_leaves_no_term_or_field_and_changes_no_kept_version(bench):
-    old = bench.commit(put("a.md", with_fields("secret zebra", '{"k": 1}')), put("b.md", "zebra grass"))
+    old = bench.commit(put("a.md", with_raw_fields("secret zebra", '{"k": 1}')), put("b.md", "zebra grass"))
     kept = bench.put("a.md", "zebra zebra")
     before = bench.all("/search", q="zebra", data_version=kept)
     bench.put("b.md", "grass")
@@ -202,7 +199,7 @@ def test_a_rebuilt_index_ranks_as_before_and_finds_what_was_repaired(bench, endp
         return [bench.all("/search", q="zebra grass", mode="words", **query) for query in asked]
 
     bench.put("a.md", "a pruned zebra")
-    versions = [bench.commit(put("a.md", "zebra"), put("b.md", with_fields("grass zebra", '{"k": 1}')))]
+    versions = [bench.commit(put("a.md", "zebra"), put("b.md", with_raw_fields("grass zebra", '{"k": 1}')))]
     bench.branch().commit(put("a.md", "grass grass"), put("c.md", "a zebra on a branch"))
     versions.append(bench.commit(put("a.md", "zebra grass zebra"), put("d.md", "grass")))
     ok(bench.post("/prune", keep=2, reason="r"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.history.test_authors import blamed, writer
 from tests.support.api import put
+from tests.support.history import blamed, writer
 from tests.support.notes import NEW, OLD, adding_in_place, edited, note, roll_back, splitting
 from tests.support.releasing import act
 

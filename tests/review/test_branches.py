@@ -6,9 +6,9 @@ import pytest
 from memory.ledger.models import Revision
 from memory.search.embedding.embedder import embedder
 from memory.text.encoding import sha256
-from tests.ledger.test_against_model import PATHS, Model, random_changes
 from tests.support.api import StoreApi, delete, ok, put, refusal, rename
 from tests.support.bench import embed_all, tree
+from tests.support.ledger_model import PATHS, Model, random_changes
 
 
 def scores(api, query, version=None, **more):

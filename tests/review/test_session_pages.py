@@ -5,9 +5,10 @@ import re
 import pytest
 
 from tests.support.api import ok, put
+from tests.support.forgetting import forget
 from tests.support.pages import link_to, plan_of, shown, url
+from tests.support.round_trips import statements
 from tests.support.sessions import Laptop, event, read, session_of
-from tests.test_query_counts import statements
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_a_held_write_shows_its_fate_and_its_proposal_leads_back(bench, laptop, 
 
 def test_erased_evidence_says_so(bench, laptop, owner):
     laptop.send(event("prompt", "Private matter"), call("Write", "a.md"), laptop.edit("a.md", "secret\n", call="a.md"))
-    ok(bench.post("/forget", paths=["a.md"], reason="r"))
+    forget(bench, paths=["a.md"])
     text = shown(owner.get(page_of(bench)))
     assert (text.count("This text was forgotten."), "Private" in text, "secret" in text) == (2, False, False)
 

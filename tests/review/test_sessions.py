@@ -55,7 +55,7 @@ def test_a_store_tells_a_token_where_it_may_write(bench):
 
 
 def logged_in(bench, **folders):
-    """Log Ada in once more, with these folders."""
+    """Give Ada's role these folders, and return a client with a new personal token of hers."""
     user, _ = User.objects.get_or_create(username="ada")
     Grant.objects.update_or_create(user=user, store_id=bench.store.id, defaults={"role": "agent", **folders})
     return StoreApi(bench.http, bench.name, create_personal_token(user, "laptop"))
@@ -87,7 +87,7 @@ def test_racing_requests_make_one_task_and_one_step_for_each_event(bench):
     events, barrier = [event("start"), event("prompt", "hello")], Barrier(4)
 
     def send(_):
-        api = StoreApi(in_process_http(), bench.name, bench.headers["Authorization"].split()[1])
+        api = StoreApi(in_process_http(), bench.name, bench.token)
         barrier.wait()
         try:
             return ok(api.post("/folder-sync", machine="m", events=events))

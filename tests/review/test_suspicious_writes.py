@@ -61,7 +61,8 @@ def test_what_a_memory_already_has_does_not_stop_other_changes(bench, agent):
 
 
 def test_a_second_secret_waits(bench, agent):
-    agent.held(put("old.md", bench.read("old.md") + "\n" + KEY[:-3] + "a1B"))
+    proposal = agent.held(put("old.md", bench.read("old.md") + "\n" + KEY[:-3] + "a1B"))
+    assert proposal["cause"] == "suspicious"
 
 
 def test_a_stale_write_is_judged_by_its_merged_text(bench, agent):

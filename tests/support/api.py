@@ -22,7 +22,7 @@ def ok(response):
 
 
 def refusal(response):
-    """The status and code of an error, which must have the documented shape."""
+    """Return the status and code of an error, which must have the documented shape."""
     body = response.json()
     assert set(body) == {"code", "detail"}, body
     assert body["detail"]
@@ -33,6 +33,10 @@ class StoreApi:
     def __init__(self, http, store, token):
         self.http, self.base = http, f"/api/v1/stores/{quote(store)}"
         self.headers, self.branch_query = {"Authorization": f"Bearer {token}"}, {}
+
+    @property
+    def token(self):
+        return self.headers["Authorization"].removeprefix("Bearer ")
 
     def get(self, route, **query):
         given = {key: value for key, value in query.items() if value is not None}
@@ -48,7 +52,7 @@ class StoreApi:
 
     @property
     def server(self):
-        """The same token, at the routes that belong to no store."""
+        """Return a client with the same token, for the routes that belong to no store."""
         other = copy(self)
         other.base = "/api/v1"
         return other
@@ -77,8 +81,11 @@ class StoreApi:
     def put(self, path, text):
         return self.commit(put(path, text))
 
+    def put_all(self, texts):
+        return self.commit(*(put(path, text) for path, text in texts.items()))
+
     def held(self, *changes, **more):
-        """The proposal that a batch becomes."""
+        """Send a batch that must be held for review, and return its proposal."""
         response = self.post("/batches", changes=changes, **more)
         assert response.status_code == 202, response.content
         return self.proposal(response.json()["proposal"])
@@ -113,10 +120,11 @@ class StoreApi:
         return self.all("/alerts", **query)
 
     def findings(self, deep=True, **more):
+        """Return the damage that `verify` reports. For the findings of the checks, see `findings.py`."""
         return [(f["kind"], f["path"], f["detail"]) for f in ok(self.post("/verify", deep=deep, **more))["findings"]]
 
     def read(self, path, version=None, **query):
-        """The text, or the error's code."""
+        """Return the text, or the error's code."""
         answer = self.get("/memory", path=path, data_version=version, **query).json()
         return answer["text"] if "text" in answer else answer["code"]
 
@@ -146,7 +154,7 @@ class StoreApi:
         return [item["op"] for item in self.history(path)]
 
     def past_texts(self, path):
-        """Oldest first."""
+        """Return each text that the memory has had, oldest first."""
         live = [item for item in reversed(self.history(path)) if item["op"] != "delete" and not item["carried"]]
         return [self.read(item["path"], item["recorded_version"], include_legacy=True) for item in live]
 
@@ -154,4 +162,5 @@ class StoreApi:
         return ok(self.post("/restores", data_version=version, reason="test", **more))
 
     def found(self, query, version=None, **more):
+        """Search, and return the paths of the hits."""
         return [hit["path"] for hit in ok(self.get("/search", q=query, data_version=version, **more))["items"]]

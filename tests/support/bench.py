@@ -1,6 +1,6 @@
 """A scanned store in a real directory, reached through the real API without a server process."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import httpx
@@ -19,18 +19,19 @@ from tests.support.files import tree, write_file
 OPERATOR = Caller(Actor(ActorKind.COMMAND, "operator"), Source.COMMAND, Role.OWNER)
 
 
+def answer_with(client, request, response_class=httpx.Response):
+    """Answer a request of httpx or httpx2 with Django's test client."""
+    headers = {key: value for key, value in request.headers.items() if key not in ("host", "content-length")}
+    content_type = headers.pop("content-type", "")
+    response = client.generic(
+        request.method, request.url.raw_path.decode(), request.content, content_type, headers=headers
+    )
+    return response_class(response.status_code, headers=dict(response.headers), content=response.getvalue())
+
+
 def in_process_http():
-    client = Client(enforce_csrf_checks=True)
-
-    def handle(request):
-        headers = {key: value for key, value in request.headers.items() if key not in ("host", "content-length")}
-        content_type = headers.pop("content-type", "")
-        response = client.generic(
-            request.method, request.url.raw_path.decode(), request.content, content_type, headers=headers
-        )
-        return httpx.Response(response.status_code, headers=dict(response.headers), content=response.getvalue())
-
-    return httpx.Client(transport=httpx.MockTransport(handle), base_url="http://testserver")
+    transport = httpx.MockTransport(partial(answer_with, Client(enforce_csrf_checks=True)))
+    return httpx.Client(transport=transport, base_url="http://testserver")
 
 
 def leftovers(*folders):
@@ -55,6 +56,8 @@ def embed_all(bench):
 
 
 class Bench(StoreApi):
+    """A new store, with an API client that has a server owner's token, and direct access to the store's files."""
+
     def __init__(self, root, files=None, **options):
         self.root = root
         for path, content in (files or {}).items():

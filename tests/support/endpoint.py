@@ -27,7 +27,10 @@ class WordVectors:
 
 
 class JsonServer:
-    """`headers` go with every answer. By default they ask for a retry at once, so that no test waits for one."""
+    """An HTTP server that answers each POST with its subclass's `answer`.
+
+    `headers` go with every answer. By default they ask for a retry at once, so that no test waits for one.
+    """
 
     def __init__(self):
         self.requests, self.headers = [], {"Retry-After-Ms": 1}
@@ -42,7 +45,10 @@ class JsonServer:
 
 
 class ChatEndpoint(JsonServer):
-    """`reply` sees the data of each question. It returns an object or a string to say, a status, a body, or both."""
+    """A chat endpoint whose answers come from `reply`, which gets the data of each question.
+
+    `reply` returns what the model says (an object or a string), a status, the bytes of a body, or (status, body).
+    """
 
     def __init__(self):
         super().__init__()
@@ -67,7 +73,7 @@ class ChatEndpoint(JsonServer):
 
 
 class Endpoint(JsonServer):
-    """`interfere` sees each request's texts, and may return a status or the bytes of a body to answer with."""
+    """An embeddings endpoint. `interfere` gets each request's texts, and may return a status or a body instead."""
 
     def __init__(self, encode):
         super().__init__()

@@ -40,7 +40,7 @@ class Run:
         return self.api.post(f"{self.route}/finish", conclusion=conclusion, **more)
 
     def found(self, *causes, conclusion="found", **more):
-        """Finish with these (path, text, change)."""
+        """Finish a bisect with these causes, each of which is (path, text, change)."""
         named = [dict(zip(("path", "text", "change"), cause, strict=True)) for cause in causes]
         checks = {"first_bad_version": self.version, "breaks_good": True, "repairs_bad": True}
         return self.finish(conclusion, causes=named, **checks | more)

@@ -1,18 +1,12 @@
 """Runs the checks in the test's own process, and reads their findings."""
 
-import random
-import string
-
 from memory.findings.jobs import run_checks
 from memory.ledger.models import Alert
-
-
-def random_word(length, seed=0):
-    return "".join(random.Random(seed).choices(string.ascii_letters + string.digits, k=length))
+from tests.support.suspicious import generated
 
 
 def random_token():
-    return f"ghp_{random_word(36)}"
+    return f"ghp_{generated(36, seed=0)}"
 
 
 def check_all():

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from pastview_client.command.agents.claude_code import ClaudeCode
 from pastview_client.command.agents.hook import run_hook
+from tests.support.sessions import session_of, steps_of
 
 _numbers = count(1)
 
@@ -48,7 +49,7 @@ def run_in_process(machine, command, payload):
 
 
 class Session:
-    """Its hooks run in this process."""
+    """A session of Claude Code whose hooks run in this process."""
 
     def __init__(self, machine, name=None):
         self.machine, self.id, self.project = machine, name or f"session-{next(_numbers)}", machine.project
@@ -98,15 +99,14 @@ class Session:
         finish(tool_response={"stdout": done.stdout, "stderr": done.stderr, "interrupted": False})
 
     def task(self, api):
-        [task] = api.all("/tasks", external_id=self.id)
-        return task
+        return session_of(api, self.id)
 
     def steps(self, api):
-        return api.all(f"/tasks/{self.task(api)['id']}/steps")
+        return steps_of(api, self.id)
 
 
 class ProcessSession(Session):
-    """Its hooks run as processes, with none of the variables that `connect` had."""
+    """A session whose hooks run as processes, with none of the variables that `connect` had."""
 
     def run(self, payload):
         environment = {"PYTHONPATH": str(Path(__file__).parents[2] / "client")}

@@ -1,4 +1,4 @@
-"""Putting a server under load, and letting it come to rest."""
+"""Puts a server under load, and checks afterwards that it has lost nothing."""
 
 import threading
 import time
@@ -123,7 +123,7 @@ class Load:
 
 @contextmanager
 def meanwhile(*tasks):
-    """Calls each task with 0, 1, 2, … until the block ends."""
+    """Call each task with 0, 1, 2, … in a thread of its own, until the block ends."""
     stop = threading.Event()
 
     def repeat(task):
@@ -143,5 +143,6 @@ def meanwhile(*tasks):
 
 
 def settle(api, root, locks):
+    """Wait until no temporary file is left, and check that the store is undamaged and matches its files."""
     eventually(lambda: api.scan() and not leftovers(root, locks))
     assert (api.findings(), api.texts()) == ([], live_texts_on_disk(root))

@@ -12,7 +12,7 @@ from pastview_client.command.sync import commands, swaps
 from tests.support.files import tree, write_file
 
 SYNC_CODE, SWAP_CODE = os.path.dirname(commands.__file__), swaps.__file__
-HELPERS = ("__init__", "new_id", "<genexpr>", "<listcomp>", "<setcomp>")
+_UNCOUNTED = ("__init__", "new_id", "<genexpr>", "<listcomp>", "<setcomp>")
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def at_line(number, action, code):
     lines = []
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.startswith(code) or frame.f_code.co_name in HELPERS:
+        if not frame.f_code.co_filename.startswith(code) or frame.f_code.co_name in _UNCOUNTED:
             return None
         if event == "line":
             lines.append(frame.f_lineno)
@@ -51,7 +51,7 @@ class Machine:
             "CLAUDE_PROJECT_DIR": "",
             **{f"OPENCLAW_{name}": "" for name in ("HOME", "STATE_DIR", "CONFIG_PATH", "WORKSPACE_DIR", "PROFILE")},
             "PASTVIEW_URL": url,
-            "PASTVIEW_TOKEN": api.headers["Authorization"].split()[1],
+            "PASTVIEW_TOKEN": api.token,
             "PASTVIEW_STORE": api.base.rpartition("/")[2],
             "PASTVIEW_MACHINE": home.name,
         }

@@ -1,4 +1,4 @@
-"""An MCP client that shows its HTTP, over any httpx-like transport."""
+"""A minimal MCP client whose HTTP requests and responses a test can inspect, over any httpx-like transport."""
 
 from urllib.parse import quote
 

@@ -9,29 +9,25 @@ from django.db import connections
 from django.test import Client
 
 from console.api.memory_stores.ids import store_id
+from tests.support.bench import answer_with
+
+INVALID, NOT_FOUND = (400, "invalid_request_error"), (404, "not_found_error")
+FORBIDDEN, CONFLICT = (403, "permission_error"), (409, "conflict_error")
+STALE, TAKEN = (409, "memory_precondition_failed_error"), (409, "memory_path_conflict_error")
 
 
 def sha(text):
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def token_of(api):
-    return api.headers["Authorization"].removeprefix("Bearer ")
-
-
 def answer(request):
     import httpx2
 
-    headers = {key: value for key, value in request.headers.items() if key not in ("host", "content-length")}
-    content_type = headers.pop("content-type", "")
-    response = Client(enforce_csrf_checks=True).generic(
-        request.method, request.url.raw_path.decode(), request.content, content_type, headers=headers
-    )
-    return httpx2.Response(response.status_code, headers=dict(response.headers), content=response.getvalue())
+    return answer_with(Client(enforce_csrf_checks=True), request, httpx2.Response)
 
 
 def _options(api):
-    return {"base_url": "http://127.0.0.1:9", "api_key": token_of(api), "_strict_response_validation": True}
+    return {"base_url": "http://127.0.0.1:9", "api_key": api.token, "_strict_response_validation": True}
 
 
 def sdk(api, handle=answer):

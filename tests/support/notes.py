@@ -55,6 +55,6 @@ def adding_in_place():
 
 
 def served(api, word):
-    """The bodies, by path."""
+    """Search for the word, and return the bodies of the hits by path."""
     paths = [item["path"] for item in ok(api.get("/search", q=word, limit=100))["items"]]
     return {path: read_document(api.read(path).encode()).prose.strip() for path in paths}

@@ -13,6 +13,7 @@ def url(bench, screen, **query):
 
 
 def shown(response, status=200):
+    """Check the status, and return the page's text without its tags."""
     assert response.status_code == status
     return " ".join(html.unescape(re.sub("<[^>]*>", "", response.text.rpartition("<body>")[2])).split())
 
@@ -58,7 +59,7 @@ def confirm(client, address):
 
 
 def submit_form(http, address, **form):
-    """Over real HTTP."""
+    """Fetch a page from a real server, and post its form with the CSRF token."""
     return http.post(address, data=form | {"csrfmiddlewaretoken": field_of(http.get(address), "csrfmiddlewaretoken")})
 
 

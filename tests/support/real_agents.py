@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.support.api import ok
 from tests.support.processes import eventually
+from tests.support.sessions import session_of
 
 # CI points this at a wheel that is installed for the oldest Python that the client supports.
 INSTALLED_CLIENT = os.environ.get("PASTVIEW_TEST_CLIENT")
@@ -58,12 +59,7 @@ def wait_for_text(api, path, text):
 
 
 def session_task(api, session):
-    [task] = api.all("/tasks", external_id=session)
-    return ok(api.get(f"/tasks/{task['id']}"))
-
-
-def session_steps(api, session):
-    return api.all(f"/tasks/{session_task(api, session)['id']}/steps")
+    return ok(api.get(f"/tasks/{session_of(api, session)['id']}"))
 
 
 def consumed(api, session):

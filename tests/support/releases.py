@@ -1,3 +1,5 @@
+"""The release example of the docs, for tests that load it and propose its candidates."""
+
 import json
 from pathlib import Path
 
@@ -19,7 +21,7 @@ def propose(api, name):
 
 
 def load_example(api):
-    """Through a server's API. Returns an evolver."""
+    """Load the example's schema, traces, cases and policy, and return a client with an evolver's token."""
     ok(api.post("/schema", source=(EXAMPLE / "schemas/v1.yaml").read_text()))
     ok(api.post("/traces", traces=[*map(json.loads, (EXAMPLE / "traces.jsonl").read_text().splitlines())], write=True))
     for name in ("cases.jsonl", "policy.yaml"):

@@ -39,13 +39,14 @@ def to_the_canary(bench, number):
 
 
 def work(bench, number, until, job, **about):
+    """Run tasks until the candidate is at the stage `until`. `job` gets a task, and returns whether it succeeded."""
     for key in range(60):
         task = bench.start(scope=BILLING, sticky_key=str(key), **about)
         bench.finish(task, "success" if job(task) else "failure")
         tend_releases()
         if state(bench, number)["stage"] == until:
             return
-    pytest.fail(f"It never was {until}")
+    pytest.fail(f"The candidate never reached the stage {until}")
 
 
 def release(bench, number):

@@ -15,3 +15,20 @@ def round_trips(action):
     with connection.execute_wrapper(note):
         action()
     return len(statements) + 2 * len(transactions)
+
+
+def count_statements(action):
+    seen = []
+    with connection.execute_wrapper(lambda execute, text, *rest: seen.append(text) or execute(text, *rest)):
+        action()
+    return len(seen)
+
+
+def statements(request):
+    """Make a request twice, and count the statements of the second. The first may note a token's use, or index."""
+
+    def succeed():
+        assert (response := request()).status_code == 200, response.content[:300]
+
+    request()
+    return count_statements(succeed)

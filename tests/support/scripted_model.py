@@ -34,11 +34,6 @@ class ScriptedModel(JsonServer):
     def first_request(self):
         return json.dumps(self.requests[0], ensure_ascii=False)
 
-    @property
-    def tool_results(self):
-        messages = [message for message in self.requests[-1]["messages"] if isinstance(message["content"], list)]
-        return [block for message in messages for block in message["content"] if block["type"] == "tool_result"]
-
     def answer(self, request):
         if request["target"].partition("?")[0] != "/v1/messages":
             return 404, b"{}"

@@ -22,6 +22,8 @@ def _encoded(text):
 
 
 class Laptop:
+    """A machine that builds its requests by hand. For one that runs the real client, see `machines.py`."""
+
     def __init__(self, api, agent="claude-code"):
         self.api, self.agent, self.files = api, agent, {}
         self.state = {"after": None, "forgetting": 0}

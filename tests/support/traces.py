@@ -1,4 +1,4 @@
-"""Looking for a secret everywhere, by other means than Pastview's own."""
+"""Searches every column and file for a secret, without using Pastview's own code for finding phrases."""
 
 import base64
 import gzip
@@ -12,6 +12,7 @@ from django.db import connection
 
 
 def readings(data):
+    """Yield the bytes as they are, and with each escape, compression or encoding undone."""
     yield data
     yield unquote_to_bytes(data)
     yield re.sub(rb"\\u(?!d)([0-9a-f]{4})", lambda escape: chr(int(escape[1], 16)).encode(), data)
@@ -49,5 +50,5 @@ def everything_stored(*folders):
 
 
 def traces(secret, *folders):
-    """The columns and the files that hold it. PostgreSQL undoes its own compression as it reads."""
+    """Return the columns and the files that contain the secret. PostgreSQL undoes its own compression as it reads."""
     return {place for place, value in stored_values(*folders) if holds(value, secret)}

@@ -12,8 +12,9 @@ import trustme
 
 from tests.support.api import put
 from tests.support.hooks import writers
-from tests.support.real_agents import SECRET, AgentMachine, consumed, session_steps, session_task, wait_for_text
+from tests.support.real_agents import SECRET, AgentMachine, consumed, session_task, wait_for_text
 from tests.support.scripted_model import ScriptedModel, call
+from tests.support.sessions import steps_of
 
 PREFIX = "projects/example.org/acme/shop/"
 INDEX = f"{PREFIX}MEMORY.md"
@@ -122,7 +123,7 @@ def test_a_session_loads_a_correction_and_its_writes_are_traced_to_it(api, lapto
     assert writers(api, f"{PREFIX}deploy.md") == [session]
     assert consumed(api, session) >= {(INDEX, corrected), (f"{PREFIX}style.md", first)}
 
-    task, steps = session_task(api, session), session_steps(api, session)
+    task, steps = session_task(api, session), steps_of(api, session)
     assert (task["agent"], task["machine"], task["data_version"]) == ("claude-code", "laptop", corrected)
     assert task["finished_at"]
     assert [step["options"].get("tool") or step["kind"] for step in steps] == [
@@ -151,7 +152,7 @@ def test_a_resumed_session_is_one_task_and_an_edit_by_hand_is_not_its_own(api, l
     assert laptop.session("Go on", *script, options=["--continue"]) == session
     assert writers(api, INDEX) == [None, session, None, session]
     assert [task["external_id"] for task in api.all("/tasks")] == [session]
-    texts = [step["query"] for step in session_steps(api, session) if step["kind"] in ("start", "prompt")]
+    texts = [step["query"] for step in steps_of(api, session) if step["kind"] in ("start", "prompt")]
     assert texts == ["startup", "Begin", "resume", "Go on"]
 
 
@@ -162,7 +163,7 @@ def test_a_session_after_a_killed_one_keeps_its_writes_and_those_of_its_subagent
     subagent = call("Agent", description="Learn", prompt="Learn", run_in_background=False)
     session = laptop.session("Delegate", subagent, laptop.append("- From the subagent."))
     assert writers(api, INDEX) == [None, None, session]
-    tools = [step["options"]["tool"] for step in session_steps(api, session) if step["kind"] == "tool"]
+    tools = [step["options"]["tool"] for step in steps_of(api, session) if step["kind"] == "tool"]
     assert tools == ["Bash", "Agent"]
 
 
@@ -174,7 +175,7 @@ def test_work_done_while_the_server_is_down_arrives_later_with_its_session(home,
     home.start("serve", "--port", server.url.rpartition(":")[2]).wait_for("ready at")
     laptop.session("Back online")
     assert writers(api, INDEX) == [None, offline]
-    assert [step["kind"] for step in session_steps(api, offline)] == ["start", "prompt", "tool", "write", "end"]
+    assert [step["kind"] for step in steps_of(api, offline)] == ["start", "prompt", "tool", "write", "end"]
 
     laptop.client("disconnect")
     assert json.loads(laptop.settings_file.read_text()) == OWN_SETTINGS

@@ -12,8 +12,9 @@ import pytest
 from tests.support.api import put
 from tests.support.hooks import writers
 from tests.support.processes import eventually
-from tests.support.real_agents import SECRET, AgentMachine, consumed, session_steps, session_task, wait_for_text
+from tests.support.real_agents import SECRET, AgentMachine, consumed, session_task, wait_for_text
 from tests.support.scripted_model import ScriptedModel, call
+from tests.support.sessions import steps_of
 
 PROGRAM = os.environ.get("PASTVIEW_TEST_OPENCLAW", "")
 pytestmark = pytest.mark.skipif(not PROGRAM, reason="PASTVIEW_TEST_OPENCLAW is not set; `make soak` runs these tests")
@@ -118,7 +119,7 @@ def test_a_session_loads_a_correction_and_its_writes_are_traced_to_it(server, ap
     assert consumed(api, "first") >= {(INDEX, corrected), (f"{PREFIX}memory/style.md", first)}
     assert f"{PREFIX}SOUL.md" in dict(consumed(api, "first"))
 
-    task, steps = session_task(api, "first"), session_steps(api, "first")
+    task, steps = session_task(api, "first"), steps_of(api, "first")
     assert (task["agent"], task["machine"], bool(task["finished_at"])) == ("openclaw", "laptop", True)
     assert outline(steps) == [
         *["start", "prompt", "read", "write", "write", "edit", "write", "exec", "write", "apply_patch", "write"],
@@ -131,7 +132,7 @@ def test_a_session_loads_a_correction_and_its_writes_are_traced_to_it(server, ap
 
     laptop.turn("first", "Go on", append("- Second turn."))
     assert [task["external_id"] for task in api.all("/tasks")] == ["first"]
-    later = session_steps(api, "first")[len(steps) :]
+    later = steps_of(api, "first")[len(steps) :]
     assert (outline(later), later[0]["query"]) == (["start", "prompt", "exec", "write", "end"], "resume")
 
     laptop.client("disconnect")
@@ -153,6 +154,6 @@ def test_a_gateway_loads_corrections_between_turns_and_outlasts_the_server(home,
     eventually(lambda: session_task(api, "chat")["finished_at"])
     assert writers(api, INDEX) == [None, None, "chat"]
     assert (INDEX, corrected) in consumed(api, "chat")
-    assert outline(session_steps(api, "chat")) == [
+    assert outline(steps_of(api, "chat")) == [
         *["start", "prompt", "prompt", "start", "prompt", "prompt", "exec", "write", "end"]
     ]

@@ -1,15 +1,10 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory.text.format.fields import read_document
 from memory.text.merge.document import merge_documents
-
-
-def with_fields(body, indent=2, **fields):
-    return f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=indent, ensure_ascii=False)}\n-->\n"
+from tests.support.fields import with_fields
 
 
 def merged(*sides):

@@ -1,5 +1,4 @@
 import random
-import string
 from itertools import product
 
 import pytest
@@ -10,6 +9,7 @@ from memory.text.passages import flag_code_lines
 from memory.text.snippets.excerpt import LONGEST_HEADING, excerpt_of
 from memory.text.snippets.matching import QueryWords
 from memory.text.tokenizer import CURRENT
+from tests.support.suspicious import generated
 
 FILLER = "Nothing of note was said on that day.\n" * 30
 
@@ -144,7 +144,7 @@ def test_a_field_is_added_if_it_has_a_word_that_the_passage_lacks():
 
 
 def test_secrets_are_masked_before_the_text_is_cut_or_stripped():
-    tail = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
+    tail = generated(36)
     key, rows = "ghp" + "_" + tail, "| someone | - |\n" * 60
     for text in (
         f"# {'a ' * 90}{key}\n{FILLER}tea",

@@ -3,7 +3,7 @@
 import pytest
 
 from memory.text.merge.undo import Version, undo_edits
-from tests.text.test_document_merge import with_fields
+from tests.support.fields import with_fields
 
 
 def undo(*texts):
