@@ -25,6 +25,7 @@ from tests.support.fork_server import ForkServer
 from tests.support.postgres import Postgres
 from tests.support.processes import COMMAND, UNSYNCED, Home, find_browser
 from tests.support.receiver import Receiver
+from tests.support.requirements import cannot_run
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -33,10 +34,6 @@ hypothesis_settings.load_profile("seeded")
 
 
 _render_template = Template._render
-
-
-def cannot_run(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from memory.disk.discovery import discover
-from tests.support.bench import write_file
+from tests.support.files import write_file
 
 
 @pytest.fixture

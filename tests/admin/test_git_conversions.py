@@ -7,7 +7,8 @@ from memory.core.limits import LIMITS
 from memory.ledger.models import Store
 from memory.stores.importers.git import import_git
 from memory.text.encoding import sha256
-from tests.support.bench import OPERATOR, write_file
+from tests.support.bench import OPERATOR
+from tests.support.files import write_file
 from tests.support.git import Repository, api_for
 
 FIRST = "".join(f"fact {number}\n" for number in range(9))

@@ -14,7 +14,8 @@ from memory.stores.export import export_directory
 from memory.stores.importers.git import import_git
 from tests.support import base_format
 from tests.support.api import delete, ok, put
-from tests.support.bench import OPERATOR, live_texts_on_disk, tree, write_file
+from tests.support.bench import OPERATOR, live_texts_on_disk
+from tests.support.files import tree, write_file
 from tests.support.git import START, Repository, api_for
 
 LONG = "A text that is long enough for git to see that it was renamed.\n" * 3

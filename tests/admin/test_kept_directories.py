@@ -9,7 +9,8 @@ from memory.ledger.stores import configure_store, get_store
 from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
 from tests.support.api import StoreApi, ok, refusal
-from tests.support.bench import OPERATOR, tree
+from tests.support.bench import OPERATOR
+from tests.support.files import tree
 from tests.support.pages import error_beside, shown
 
 

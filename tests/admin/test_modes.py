@@ -16,7 +16,8 @@ from memory.stores.removal import RemoveStore
 from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, rename
-from tests.support.bench import OPERATOR, tree
+from tests.support.bench import OPERATOR
+from tests.support.files import tree
 
 
 def test_switching_either_way_changes_files_and_no_past_view(make_bench):

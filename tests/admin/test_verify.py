@@ -9,7 +9,7 @@ from memory.ledger.models import Batch, Branch, Payload, Revision, TrackedFile
 from memory.ledger.read.content import SEGMENT_LENGTH
 from memory.text.encoding import sha256
 from tests.support.api import delete, ok, put, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from memory.core.limits import LIMITS
 from tests.support.api import delete, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 INVALID, LIMIT = (422, "invalid_input"), (413, "limit_exceeded")
 

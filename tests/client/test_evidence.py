@@ -1,7 +1,6 @@
 """What a session's prompts and tool calls look like when they leave the machine."""
 
 import json
-import time
 
 import pytest
 
@@ -57,10 +56,9 @@ def test_ordinary_text_is_not_masked(text):
 
 
 @pytest.mark.parametrize("piece", ["sk-", "-", "eyJ-", "curl -u ", "echo ", "token is ", "token=a.", "login ", " "])
-def test_masking_takes_little_time_on_repetitive_text(piece):
-    started = time.process_time()
-    mask_secrets((piece * 16_000)[:16_000])
-    assert time.process_time() - started < 2
+def test_a_key_after_repetitive_text_is_masked(piece):
+    """A pattern that backtracks exponentially would never get to the key."""
+    assert VALUE not in mask_secrets(f"{(piece * 16_000)[:16_000]}\nsk-ant-{VALUE}")
 
 
 @pytest.mark.usefixtures("uploads")

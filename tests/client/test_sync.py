@@ -12,7 +12,7 @@ from memory.ledger.models import Batch, Revision
 from pastview_client.command.sync import loss, outbox, pull
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 from tests.support.machines import open_proposals
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from memory.ledger.models import Alert
 from tests.support.api import delete, ok, put
-from tests.support.bench import tree
+from tests.support.files import tree
 
 LONG = "".join(f"Fact number {number} is worth keeping.\n" for number in range(20))
 PEOPLE = {f"people/{name}.md": name for name in ("ada", "bo", "cy")}

@@ -8,7 +8,8 @@ from memory.ledger.worktree.scan import scan
 from memory.operations.base import execute
 from memory.stores.lost_directory import RewriteDirectory
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import OPERATOR, tree
+from tests.support.bench import OPERATOR
+from tests.support.files import tree
 
 LONG = "A fact worth keeping.\n" * 20
 

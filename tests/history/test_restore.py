@@ -3,7 +3,7 @@ from unittest.mock import ANY
 import pytest
 
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from memory.ledger.worktree.render import render
 from memory.text.format.file_history import read_file_at
 from memory.text.format.history_block import Block, HistoryEntry, Op, write_block
 from tests.support.api import delete, ok, refusal
-from tests.support.bench import tree
+from tests.support.files import tree
 
 
 def chinese(seed, lines):

@@ -10,7 +10,8 @@ from memory.operations.base import preview
 from memory.stores.modes import SwitchMode
 from memory.text.format import history_block
 from tests.support.api import delete, put, rename
-from tests.support.bench import OPERATOR, tree
+from tests.support.bench import OPERATOR
+from tests.support.files import tree
 
 PATTERNS = ["*.md", "*.json", "*.jsonl", "*.yaml"]
 

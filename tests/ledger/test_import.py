@@ -9,7 +9,7 @@ from memory.stores.importers import first_scan
 from memory.text import versions
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 DATA = Path(__file__).parents[1] / "data"
 

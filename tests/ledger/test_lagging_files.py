@@ -13,7 +13,7 @@ from memory.ledger.models import Swap
 from memory.ledger.worktree import swaps
 from memory.ledger.write import staging
 from tests.support.api import delete, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 
 def test_a_rewrite_waits_for_a_writer_and_its_appends_go_to_the_head(either_bench):

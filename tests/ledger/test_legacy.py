@@ -6,7 +6,7 @@ from memory.core.errors import VersionUnknown
 from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 
 @pytest.fixture

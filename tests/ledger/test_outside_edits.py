@@ -9,7 +9,7 @@ from memory.core.errors import Damaged
 from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 FIELDS = '<!-- MEMORY_FIELDS\n{"k": 1}\n-->'
 

@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.files import tree
 
 PATH, FOLDER = "équipe/café.md", "équipe/"
 nfc, nfd = partial(normalize, "NFC"), partial(normalize, "NFD")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.api import delete, ok, put
-from tests.support.bench import tree
+from tests.support.files import tree
 
 MINE = "# Plans\n\nShip on Monday.\nAsk Ada about the budget.\n"
 CONFLICT_COPY = "sync.sync-conflict-20310409.md"

@@ -20,7 +20,8 @@ from memory.text.format import delta_chain
 from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import OPERATOR, tree
+from tests.support.bench import OPERATOR
+from tests.support.files import tree
 from tests.support.processes import eventually
 
 

@@ -7,7 +7,8 @@ from memory.ledger.models import Revision
 from memory.search.embedding.embedder import embedder
 from memory.text.encoding import sha256
 from tests.support.api import StoreApi, delete, ok, put, refusal, rename
-from tests.support.bench import embed_all, tree
+from tests.support.bench import embed_all
+from tests.support.files import tree
 from tests.support.ledger_model import PATHS, Model, random_changes
 
 

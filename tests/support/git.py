@@ -6,7 +6,8 @@ import subprocess
 from memory.access.roles import Role
 from memory.access.tokens import create_token
 from tests.support.api import StoreApi
-from tests.support.bench import OPERATOR, in_process_http, write_file
+from tests.support.bench import OPERATOR, in_process_http
+from tests.support.files import write_file
 
 START = 1_700_000_000
 

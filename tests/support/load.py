@@ -13,7 +13,8 @@ import httpx
 from memory.text.encoding import sha256
 from memory.text.format.memory_file import parse_file
 from tests.support.api import delete, put, rename
-from tests.support.bench import leftovers, live_texts_on_disk, write_file
+from tests.support.bench import leftovers, live_texts_on_disk
+from tests.support.files import write_file
 from tests.support.processes import eventually
 
 FILES_IN_A_BATCH = 4

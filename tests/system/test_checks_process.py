@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support.bench import write_file
+from tests.support.files import write_file
 from tests.support.findings import random_token
 from tests.support.processes import eventually
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.bench import write_file
 from tests.support.endpoint import Endpoint, WordVectors
+from tests.support.files import write_file
 from tests.support.load import meanwhile
 from tests.support.processes import eventually
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import cannot_run
+from tests.support.requirements import cannot_run
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/typescript/memory-stores.ts"
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from memory.text.encoding import sha256
-from tests.support.bench import write_file
+from tests.support.files import write_file
 
 WITHOUT_WORKER = ["--only", "web", "--only", "watcher"]
 

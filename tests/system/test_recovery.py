@@ -7,7 +7,7 @@ import zipfile
 
 from memory.text.encoding import sha256
 from tests.support.api import StoreApi, put
-from tests.support.bench import tree, write_file
+from tests.support.files import tree, write_file
 from tests.support.load import meanwhile
 from tests.support.pages import submit_form
 from tests.support.processes import eventually

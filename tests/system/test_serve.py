@@ -11,7 +11,7 @@ import pytest
 
 from console.database.embedded import socket_folder
 from tests.support.api import ok
-from tests.support.bench import write_file
+from tests.support.files import write_file
 from tests.support.processes import eventually
 
 DATA = Path(__file__).parents[1] / "data"

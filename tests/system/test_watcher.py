@@ -7,7 +7,7 @@ import pytest
 
 from memory.text import versions
 from tests.support.api import ok, put
-from tests.support.bench import write_file
+from tests.support.files import write_file
 from tests.support.processes import eventually
 
 
