@@ -7,7 +7,10 @@ from django.test.utils import CaptureQueriesContext
 
 from console.web.common.usage import used_features
 from memory.access.roles import PASTVIEW
+from memory.stores.details import set_archived
 from tests.support.api import put
+from tests.support.experiments import bisect
+from tests.support.findings import check_all
 from tests.support.pages import inputs_of, link_to, shown, url
 from tests.support.releases import load_example
 
@@ -61,6 +64,35 @@ def test_controls_for_tasks_appear_with_the_first_task(bench, owner):
     assert offered() == [False, False]
     bench.start()
     assert offered() == [True, True]
+
+
+def test_the_trials_of_an_experiment_do_not_count_as_tasks(bench, owner):
+    old = bench.put("a.md", "one")
+    bisect(bench, old, bench.put("a.md", "two")).trial(stage="ends", data_version=old)
+    assert link_to(owner.get(url(bench, "")), "Tasks").endswith("/experiments")
+    assert "/attribution" not in owner.get(url(bench, "blame", path="a.md")).text
+
+
+def test_connecting_a_machine_is_not_offered_on_a_branch_or_in_an_archived_store(make_bench, owner):
+    bench, empty = make_bench(), make_bench()
+    bench.put("a.md", "one")
+    bench.branch()
+
+    def offered(store, **query):
+        return "Connect a machine" in shown(owner.get(url(store, "", **query)))
+
+    assert [offered(bench), offered(empty), offered(bench, branch="try")] == [True, True, False]
+    for archived in (bench, empty):
+        set_archived(archived.store, True, by=PASTVIEW)
+        assert not offered(archived)
+
+
+def test_an_archived_stores_inbox_offers_no_edit(bench, owner):
+    bench.put("a.md", "a \u202eb")
+    check_all()
+    assert "/edit?" in owner.get(url(bench, "inbox")).text
+    set_archived(bench.store, True, by=PASTVIEW)
+    assert "/edit?" not in owner.get(url(bench, "inbox")).text
 
 
 def test_saving_the_settings_keeps_those_that_are_not_shown(make_bench, owner):

@@ -93,6 +93,8 @@ def _cures_of_finding(page: StoreContext, row: Row) -> list[Cure]:
         elif not (origin.before or origin.erasure or origin.batch.action == Action.REDACT):
             url = page.link("rollback", path=origin.path, version=origin.data_version)
             cures.append(Cure(_("Roll back the change…"), url))
+    if page.store.archived_at:
+        return cures
     labels = [_("Edit")] if len(row.excerpts) == 1 else [_("Edit the first"), _("Edit the second")]
     return cures + [
         Cure(label, page.link("edit", path=excerpt.revision.path, line=excerpt.line))

@@ -11,8 +11,8 @@ from memory.experiments.models import Experiment
 from memory.ledger.models import Branch, Store
 from memory.merging.models import Proposal
 from memory.releases.models import StoredTrace
-from memory.sync.models import Machine
-from memory.tasks.models import Task
+from memory.sync.machines import visible_machines
+from memory.tasks.lifecycle import visible_tasks
 
 
 class Feature(StrEnum):
@@ -26,15 +26,15 @@ class Feature(StrEnum):
 
 
 def used_features(store: Store, caller: Caller) -> frozenset[Feature]:
-    """Return the features that the store uses. It takes one statement, with an index lookup for each feature.
+    """Return the features that the store uses. It takes one SQL statement.
 
     A caller who can't read the whole store gets every feature, since the true answer depends on other folders.
     """
     if caller.visibility.restricted or not caller.may(Permission.READ):
         return frozenset(Feature)
     rows: dict[Feature, QuerySet[Any]] = {
-        Feature.TASKS: Task.objects.filter(store=store),
-        Feature.MACHINES: Machine.objects.filter(store=store),
+        Feature.TASKS: visible_tasks(store.main, by=caller),
+        Feature.MACHINES: visible_machines(store.main, by=caller),
         Feature.EXPERIMENTS: Experiment.objects.filter(store=store),
         Feature.PROPOSALS: Proposal.objects.filter(store=store),
         Feature.BRANCHES: Branch.objects.filter(store=store, parent__isnull=False, deleted_at=None),
