@@ -72,7 +72,7 @@ def link(context: template.Context, url_name: str, *arguments: object, **query: 
 
 @register.simple_tag(takes_context=True)
 def store_link(context: template.Context, store: Store, url_name: str, *arguments: Any, **query: object) -> str:
-    """Return the URL of a page of `store`, also from a page about all stores. A last argument can be a dict of more."""
+    """Return the URL of a page of `store`, from any page. The last argument may be a dict of query parameters."""
     page: ViewContext = context["page"]
     if arguments and isinstance(arguments[-1], dict):
         arguments, query = arguments[:-1], arguments[-1] | query
@@ -138,7 +138,7 @@ def _zone_of(time: datetime) -> str:
 
 @register.filter
 def stated_time(text: str) -> str:
-    """Return an ISO time that a writer stated as `when` shows it, or else the text as it is."""
+    """Format an ISO time that a writer sent, as `when` does. Any other text is returned unchanged."""
     try:
         return when(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
@@ -228,7 +228,13 @@ def byline(change: Batch | Revision) -> SafeString:
         )
     if author.name != batch.actor:
         return format_html(_("<strong>{actor}</strong>, merged by {merger}"), actor=name, merger=batch.actor)
-    return format_html(_("<strong>{actor}</strong> via {source}"), actor=name, source=name_of(batch.source, "source"))
+    return via(name, batch.source)
+
+
+@register.filter
+def via(actor: str, source: str) -> SafeString:
+    """Return an actor's name with the channel that they used, such as "ada via command"."""
+    return format_html(_("<strong>{actor}</strong> via {source}"), actor=actor, source=name_of(source, "source"))
 
 
 @register.filter
@@ -246,13 +252,13 @@ def percent(share: float) -> str:
 
 @register.filter
 def confidence(probability: float) -> str:
-    """Return a percentage that is rounded down, so that no doubt is rounded away."""
+    """Return a percentage that is rounded down, so that 99.99% is not shown as 100%."""
     return f"{math.floor(round(probability * 1000, 6)) / 10:g}%"
 
 
 @register.filter
 def figure(figures: dict[str, Any], name: str) -> str:
-    """Return an ablation's mean or, with its sign, a difference. Pass rates are given in hundredths."""
+    """Return an ablation's mean or, with its sign, a difference. Pass rates are in percent or percentage points."""
     value, is_mean = figures[name], name.startswith("mean")
     if figures["scored"]:
         return f"{value:,.4g}" if is_mean else f"{value:+,.4g}"
