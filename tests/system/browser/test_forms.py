@@ -1,5 +1,6 @@
-"""The editor after an overlap, the fields that take a time, and a form that is changed after its preview."""
+"""The editor after an overlap, the fields that take a time, the search form, and a form changed after its preview."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fill, follow, next_page, press
@@ -50,3 +51,18 @@ def test_a_path_that_is_changed_after_the_preview_is_previewed_before_it_is_forg
     assert (console.read("keep.md"), console.read("drop.md")) == ("keep", "drop")
     press(page, "Forget it for good")
     assert set(console.listing()) == {"keep.md", "legacy.md"}
+
+
+@pytest.fixture
+def with_reranker(home):
+    home.env["PASTVIEW_RERANKER"] = "local"
+
+
+def test_the_order_is_hidden_while_a_search_is_exact(with_reranker, page, console):
+    page.goto(f"{page.url}search")
+    order, exact = page.get_by_label("Order"), page.get_by_label("Exact")
+    expect(order).to_be_visible()
+    exact.check()
+    expect(order).to_be_hidden()
+    exact.uncheck()
+    expect(order).to_be_visible()
