@@ -51,7 +51,7 @@ def test_a_bisect_is_followed_from_its_start_to_the_removal_of_its_lines(bench, 
     assert link_to(page_of(owner, bench, run), "See the batch").endswith(f"/{bench.head()}")
     assert "is deleted" in shown(owner.post(url(bench, f"experiments/{run.id}"), {"act": "delete"}, follow=True))
     log = shown(owner.get(url(bench, "audit")))
-    assert f"Reverted the lines that experiment #{run.id} found" in log
+    assert f"Removed the lines that experiment #{run.id} found" in log
     assert f"Finished experiment #{run.id}: not confirmed" in log
 
 

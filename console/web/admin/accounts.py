@@ -25,7 +25,7 @@ from memory.access.users import owner_exists
 from memory.core.errors import InvalidInput, Throttled, Unauthenticated
 
 _NEW_PASSWORD = {"autocomplete": "new-password"}
-# Django's own Chinese catalogue has an older wording of this message of its validator. This puts it into ours.
+# Django's Chinese catalogue lacks the current wording of this message. The call adds it to our catalogue.
 ngettext(
     "This password is too short. It must contain at least %d character.",
     "This password is too short. It must contain at least %d characters.",

@@ -20,7 +20,7 @@ from memory.text import versions
 from memory.text.format.history_block import Op
 
 Wordings = Label | list[Label]
-"""One sentence, or several of which the first whose facts are all given is used."""
+"""A sentence, or a list of alternatives. The first one whose placeholders all have a value is used."""
 
 
 def _is_automatic(facts: Facts) -> bool:
@@ -154,7 +154,7 @@ SENTENCES: dict[str, Wordings | Callable[[Facts], Wordings]] = {
     Action.RESTORE: _restore,
     Action.REVERT: [
         _("Reverted the batch of {reverted_version}, in {changes}."),
-        _("Reverted the lines that experiment {experiment} found, in {changes}."),
+        _("Removed the lines that experiment {experiment} found, in {changes}."),
     ],
     Action.MERGE: _("Wrote {changes} from a proposal."),
     Action.SYNC: _("Brought the changes of main into the branch {branch}."),

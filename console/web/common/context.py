@@ -38,6 +38,7 @@ from memory.stores.status import WatcherState
 PAGE_SIZE = 100
 FormT = TypeVar("FormT", bound=Form)
 _targets: dict[str, Target] = {}
+"""The cache of `_target_of`, by URL name."""
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
@@ -196,7 +197,7 @@ class Health:
 
     @property
     def pressing_items(self) -> int:
-        """The number of open items of high or medium severity. Hundreds of low ones would drown them."""
+        """The number of open items of high or medium severity. Low ones are left out, as there can be hundreds."""
         return self.inbox[Severity.HIGH] + self.inbox[Severity.MEDIUM]
 
 

@@ -34,7 +34,7 @@ class Paragraph(NamedTuple):
 
 
 def paragraphs(lines: list[Line], length: int) -> list[Paragraph]:
-    """Render the lines. Of a long line it keeps about `length` characters, or what is near its changes."""
+    """Render the lines. A long line is cut to about `length` characters, or to the text around its changes."""
     runs: list[list[Line]] = []
     for line in lines:
         if runs and _continues(runs[-1][-1], line):
@@ -46,9 +46,9 @@ def paragraphs(lines: list[Line], length: int) -> list[Paragraph]:
 
 
 def _continues(above: Line, line: Line) -> bool:
-    if (above.number + 1, above.credit) != (line.number, line.credit) or (above.change == ChangeKind.REMOVED) != (
-        line.change == ChangeKind.REMOVED
-    ):
+    """Return whether `line` seems to continue the hard-wrapped paragraph of the line above."""
+    same_side = (above.change == ChangeKind.REMOVED) == (line.change == ChangeKind.REMOVED)
+    if not (same_side and line.number == above.number + 1 and line.credit == above.credit):
         return False
     is_wrapped = len(above.text) in _WRAPPED_LENGTHS and not above.text.startswith(("#", "|"))
     # Where one sentence ends with its line, the next line is more likely another fact.

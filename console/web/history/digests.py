@@ -23,7 +23,7 @@ from memory.digest.periods import Period
 from memory.findings.inbox.listing import open_kinds_by_path, open_kinds_by_store
 
 _FILES, _LINES, _LINES_OF_FEW_FILES = 40, 6, 240
-# Comparing more files takes noticeably long, so the page first offers to.
+# Comparing more files takes noticeably long, so the page does it only on request.
 _FILES_COMPARED = 600
 _FACETS = 12
 _STORES, _FILES_OF_ALL_STORES = 20, 100

@@ -45,7 +45,7 @@ class StoreRow:
 
     @property
     def urgency(self) -> tuple[int, ...]:
-        """What a person should see to, in order of importance. Duplicates and broken links can wait."""
+        """The sort key that puts the stores that need attention first. Findings of low severity don't count."""
         high, medium = (
             [kind in self.kinds for kind in SEVERITIES if SEVERITIES[kind] == severity]
             for severity in (Severity.HIGH, Severity.MEDIUM)

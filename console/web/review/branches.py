@@ -66,7 +66,7 @@ def branch(page: StoreContext) -> HttpResponse:
         if page.form(Form, "delete").is_valid():
             lifecycle.delete_branch(page.ref, by=page.caller)
             return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
-        # A sync takes main as it is now, even if the page is older. It overwrites nothing, and main may never be quiet.
+        # A sync takes main as it is now, even if the page is older. That is safe, since it overwrites nothing.
         if page.form(Form, "sync").is_valid():
             outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
             return (

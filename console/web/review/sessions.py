@@ -11,7 +11,7 @@ from memory.tasks.models import StepKind, Task
 from memory.tasks.sessions.timeline import Timeline
 
 _SHOWN = PAGE_SIZE // 2
-# Of any other tool, it is only known that a file changed while it ran.
+# These tools write the file themselves. With any other, we only know that the file changed during the call.
 _FILE_TOOLS = ("write", "edit", "multiedit")
 _SHELL_TOOLS = ("bash", "powershell", "exec")
 
