@@ -3,8 +3,8 @@
 import re
 import shutil
 
-from tests.history.test_rollback import derive
 from tests.support.api import put
+from tests.support.history import derive
 from tests.support.pages import error_beside, field_of, inputs_of, plan_of, shown, url
 
 STALE = "changed after your preview"

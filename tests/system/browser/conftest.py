@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.bench import write_file
 from tests.support.browser import PASSWORD, fill, press
+from tests.support.files import write_file
 
 
 @pytest.fixture

@@ -3,48 +3,17 @@
 import re
 from itertools import cycle
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from console.web import urls
+from tests.support.accessibility import faults, faults_in_both_looks
 from tests.support.api import StoreApi, delete, ok, put
 from tests.support.browser import fill, open_menu, press
 from tests.support.experiments import DIFFERENCE, ablation, bisect
 from tests.support.releases import load_example, propose, to_the_shadow
 
-AXE = Axe()
-TAGS = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
-# A rule has one impact, so the rules that can't give a serious violation need not run.
-RUN_SERIOUS_RULES = """async (tags) => {
-    const isSerious = (rule) => ["serious", "critical"].includes(axe.utils.getRule(rule.ruleId).impact);
-    const isOn = (rule) => !rule.tags.includes("experimental") && !rule.tags.includes("deprecated");
-    const runOnly = axe.getRules(tags).filter(isOn).filter(isSerious).map((rule) => rule.ruleId);
-    return (await axe.run({runOnly, resultTypes: ["violations"]})).violations;
-}"""
 NO_PAGES = "health services dismiss stop tree jump export raw export_report export_audit export_tasks run_package"
 LONG = "用户/" + "a-long-name-without-spaces" * 3 + ".md"
-
-
-def faults(page):
-    if page.evaluate("typeof axe") == "undefined":
-        page.evaluate(AXE.axe_script)
-    found = [
-        (violation["id"], node["target"])
-        for violation in page.evaluate(RUN_SERIOUS_RULES, TAGS)
-        for node in violation["nodes"]
-    ]
-    return found + (
-        ["wider than the screen"] if page.evaluate("document.documentElement.scrollWidth > innerWidth") else []
-    )
-
-
-def faults_in_both_looks(page):
-    found = []
-    for theme, width in (("dark", 375), ("light", 1280)):
-        page.emulate_media(color_scheme=theme, reduced_motion="reduce")
-        page.set_viewport_size({"width": width, "height": 800})
-        found += [(theme, fault) for fault in faults(page)]
-    return found
 
 
 def test_no_screen_has_a_serious_violation(page, console, server):

@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
 from tests.support.api import put
-from tests.support.bench import write_file
 from tests.support.browser import fill, follow, next_page, press
+from tests.support.files import write_file
 
 
 def test_a_branch_is_edited_proposed_commented_on_rolled_out_and_merged(page, console, server, root):

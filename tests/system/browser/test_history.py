@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 from memory.text import versions
 from tests.support.api import put
-from tests.support.bench import write_file
 from tests.support.browser import download, fill, follow, go_back, next_page, open_menu, press
+from tests.support.files import write_file
 from tests.support.processes import eventually
 
 

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import StoreApi
-from tests.support.bench import write_file
 from tests.support.browser import fill, follow, log_in, open_menu, press
+from tests.support.files import write_file
 from tests.support.processes import eventually
 
 

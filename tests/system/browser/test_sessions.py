@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
+from tests.support.accessibility import faults_in_both_looks
 from tests.support.browser import fill, follow, press
 from tests.support.sessions import Laptop, event, read
-from tests.system.browser.test_accessibility import faults_in_both_looks
 
 
 def test_a_line_of_blame_leads_to_its_session_which_is_rolled_back(page, console, server):

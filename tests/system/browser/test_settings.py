@@ -3,8 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.api import StoreApi
-from tests.support.bench import write_file
 from tests.support.browser import PASSWORD, fill, follow, log_in, open_menu, press
+from tests.support.files import write_file
 
 
 def test_stores_tokens_users_roles_and_a_forgotten_password(page, console, server, home, root):
