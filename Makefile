@@ -93,7 +93,7 @@ openapi: $(VENV)/installed-dev
 fixture: $(VENV)/installed-dev
 	$(BIN)/python -m tools.fixture
 	$(BIN)/python -m tools.interface
-	git ls-files --cached --others --exclude-standard tests/data/releases tests/data/interfaces '*/migrations/0*.py' | xargs sha256sum >tests/data/released.sha256
+	git ls-files --cached --others --exclude-standard tests/data/releases tests/data/interfaces '*/migrations/0*.py' | LC_ALL=C sort | xargs sha256sum >tests/data/released.sha256
 
 screenshots: $(VENV)/installed-dev
 	$(BIN)/python -m tools.screenshots

@@ -9,6 +9,7 @@ from django.core.management import load_command_class
 
 from console.api.root import api
 from console.cli import command_names
+from console.sso import config as sso
 from memory.access.audit import Action
 from memory.core.limits import Limits
 
@@ -65,6 +66,7 @@ def test_every_variable_is_documented():
     variables = {
         *re.findall(r'"(PASTVIEW_[A-Z_]+)"', source),
         *(f"PASTVIEW_MAX_{f.name.upper()}" for f in fields(Limits)),
+        *sso.VARIABLES,
     }
     configuration = section("reference/commands-and-configuration.md", "Configuration")
     assert [name for name in variables if f"`{name}`" not in configuration] == []

@@ -174,12 +174,13 @@ def _signature_facts(name, function):
 
 def variable_facts():
     """Returns the environment variables that the server and the client read."""
+    from console.sso import config as sso
     from memory.core.limits import Limits
 
     folders = [Path(import_module(name).__file__).parent for name in ("console", "memory", "pastview_client")]
     source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
     limits = [f"PASTVIEW_MAX_{field.name.upper()}" for field in dataclasses.fields(Limits)]
-    return {f"variable {name}" for name in [*re.findall(r'"(PASTVIEW_[A-Z_]+)"', source), *limits]}
+    return {f"variable {name}" for name in [*re.findall(r'"(PASTVIEW_[A-Z_]*[A-Z])"', source), *limits, *sso.VARIABLES]}
 
 
 def broken_facts(released, today):

@@ -11,6 +11,7 @@ from memory.access.roles import Role
 _PREFIX = "PASTVIEW_OIDC_"
 _REQUIRED = ("ISSUER", "CLIENT_ID", "ROLES")
 _OPTIONAL = ("CLIENT_SECRET", "SCOPES", "GROUPS_CLAIM", "LABEL", "SESSION_HOURS", "TOKEN_DAYS", "TIMEOUT")
+VARIABLES = {_PREFIX + name for name in (*_REQUIRED, *_OPTIONAL)}
 # Without TLS, anyone on the network could pose as the provider.
 _ISSUER = r"(?!.*/\.well-known/)(https://[^\s/?#@]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/[^\s?#]*)?"
 _RULE = re.compile(rf"(?P<group>.*\S)\s*=\s*(?P<role>{'|'.join(Role)}|none)(:(?P<store>\w[\w.-]*))?")
@@ -36,9 +37,9 @@ def read_config() -> SsoConfig | None:
     given = {name.removeprefix(_PREFIX): os.environ[name].strip() for name in os.environ if name.startswith(_PREFIX)}
     if not any(given.values()):
         return None
-    if unknown := sorted(given.keys() - {*_REQUIRED, *_OPTIONAL}):
+    if unknown := sorted({_PREFIX + name for name in given} - VARIABLES):
         known = ", ".join([*_REQUIRED, *_OPTIONAL])
-        raise SystemExit(f"There is no variable {_PREFIX}{unknown[0]}. After {_PREFIX} can come: {known}.")
+        raise SystemExit(f"There is no variable {unknown[0]}. After {_PREFIX} can come: {known}.")
     if missing := [_PREFIX + name for name in _REQUIRED if not given.get(name)]:
         raise SystemExit(f"Single sign-on also needs {' and '.join(missing)}.")
     example = "https://login.example.com/realms/staff, with https and without /.well-known/openid-configuration"

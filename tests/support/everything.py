@@ -27,12 +27,11 @@ def read_everything(api):
 
 
 def read_records(api):
-    """Read what releases since 0.2.0 store beside the history. A later release may add keys and records to it."""
+    """Read what releases since 0.2.0 store beside the history, except what expires, such as the list of machines."""
     records = {route: api.all(route) for route in ("/experiments", "/tasks")}
     for route, part in (("/experiments", "trials"), ("/tasks", "steps")):
         records |= {(below := f"{route}/{item['id']}/{part}"): api.all(below) for item in records[route]}
     records["findings"] = api.all("/findings", state="dismissed")
-    records["machines"] = [{key: machine[key] for key in ("id", "name")} for machine in api.all("/machines")]
     records["retention"] = ok(api.get("/retention"))["history"]
     [store] = ok(api.http.get("/v1/memory_stores", headers=api.headers))["data"]
     memories = ok(api.http.get(f"/v1/memory_stores/{store['id']}/memories", headers=api.headers))["data"]
